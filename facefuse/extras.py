@@ -1,0 +1,16 @@
+"""Optional dependencies."""
+
+import importlib
+from types import ModuleType
+
+from facefuse.errors import FacefuseError
+
+
+def import_extra(extra: str, module: str | None = None) -> ModuleType:
+    try:
+        return importlib.import_module(module or extra)
+    except (ImportError, OSError) as error:
+        raise FacefuseError(
+            f"This needs the {extra} extra, which does not import ({error}). "
+            f"In your clone of facefuse, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,95 @@
+"""The images of a frontal face. An image kind is a function of a `View`, and a line in `IMAGE_KINDS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from facefuse.arrays import Bools, Floats, Ints
+from facefuse.geometry.grid import Grid
+from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.raster import rasterize
+from facefuse.kernel import kernel
+
+_CURVATURE_SCALE_MM = 3.0
+_CURVATURE_LIMIT = 0.15  # per millimetre
+
+
+@dataclass
+class View:
+    """A frontal mesh as seen on a grid. All images are (rows, columns)."""
+
+    mesh: Mesh
+    grid: Grid
+
+    @cached_property
+    def _layers(self) -> Floats:
+        (vertices, triangles), (x, y), pixel_mm = self.mesh, self.grid.xy, self.grid.pixel_mm
+        columns, rows = (vertices[:, 0] - x[0, 0]) / pixel_mm, (y[0, 0] - vertices[:, 1]) / pixel_mm
+        values = np.column_stack([vertices[:, 2], _mean_edge_lengths(vertices, triangles)])
+        return rasterize(columns, rows, values, triangles, x.shape)
+
+    @cached_property
+    def seen(self) -> Bools:
+        return ~np.isnan(self._layers[0])
+
+    @cached_property
+    def depth(self) -> Floats:
+        """In millimetres, with the gaps filled."""
+        return self.grid.mean_face + self.grid.fill(self._layers[0] - self.grid.mean_face)
+
+    @property
+    def edge_length(self) -> Floats:
+        """Each vertex's mean incident edge length in millimetres, interpolated; NaN where unseen."""
+        return self._layers[1]
+
+    @cached_property
+    def curvatures(self) -> tuple[Floats, Floats]:
+        """The larger and the smaller principal curvature, per millimetre, convex positive."""
+        return principal_curvatures(self.depth, self.grid, _CURVATURE_SCALE_MM)
+
+
+def principal_curvatures(depth: Floats, grid: Grid, scale_mm: float) -> tuple[Floats, Floats]:
+    orders = (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)
+    p, q, r, s, t = (grid.smooth(depth, scale_mm, *order) for order in orders)
+    stretch = 1 + p * p + q * q
+    mean = -((1 + q * q) * r - 2 * p * q * s + (1 + p * p) * t) / (2 * stretch * np.sqrt(stretch))
+    half_gap = np.sqrt(np.maximum(mean**2 - (r * t - s * s) / stretch**2, 0))
+    return mean + half_gap, mean - half_gap
+
+
+def range_image(view: View) -> Floats:
+    return view.depth
+
+
+def max_curvature_image(view: View) -> Floats:
+    return np.clip(view.curvatures[0], -_CURVATURE_LIMIT, _CURVATURE_LIMIT)
+
+
+def average_edge_image(view: View) -> Floats:
+    return view.grid.smooth(view.grid.fill(np.log(view.edge_length)), 3.0)
+
+
+ImageKind = Callable[[View], Floats]
+IMAGE_KINDS: dict[str, ImageKind] = {
+    "mpci": max_curvature_image,
+    "aei": average_edge_image,
+    "ri": range_image,
+}
+
+
+@kernel
+def _mean_edge_lengths(vertices: Floats, triangles: Ints) -> Floats:
+    lengths, counts = np.zeros(len(vertices)), np.zeros(len(vertices))
+    for t in range(len(triangles)):
+        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
+        for _ in range(3):
+            x, y, z = vertices[a, 0] - vertices[b, 0], vertices[a, 1] - vertices[b, 1], vertices[a, 2] - vertices[b, 2]
+            length = np.sqrt(x * x + y * y + z * z)
+            lengths[a], lengths[b] = lengths[a] + length, lengths[b] + length
+            counts[a], counts[b] = counts[a] + 1, counts[b] + 1
+            a, b, c = b, c, a
+    for v in range(len(vertices)):
+        lengths[v] /= max(counts[v], 1.0)
+    return lengths

@@ -1,0 +1,112 @@
+"""The mesh type, and the one gate that a mesh passes before any kernel sees it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Bools, Floats, Ints
+from facefuse.errors import FacefuseError
+from facefuse.kernel import kernel
+
+
+class Mesh(NamedTuple):
+    vertices: Floats  # (n, 3) float64
+    triangles: Ints  # (m, 3) int32; none for a point cloud
+
+
+def weld(vertices: Floats, triangles: Ints) -> Mesh:
+    """Check the indices, merge equal vertices, and drop NaN vertices and collapsed or doubled triangles."""
+    vertices = np.ascontiguousarray(vertices, np.float64).reshape(-1, 3) + 0.0  # -0.0 becomes 0.0
+    check_indices(triangles, len(vertices))
+    first = _first_equal_row(vertices.view(np.int64))
+    finite = np.abs(vertices) < 1e12
+    first[~(finite[:, 0] & finite[:, 1] & finite[:, 2])] = -1
+    if not len(triangles):
+        return Mesh(vertices[first == np.arange(len(first))], np.empty((0, 3), np.int32))
+    triangles, corners = _proper_triangles(np.ascontiguousarray(triangles, np.int32), first)
+    unique = _first_equal_row(corners) == np.arange(len(corners), dtype=np.int32)
+    return submesh(Mesh(vertices, triangles), unique)
+
+
+def check_indices(polygons: Ints, count: int) -> None:
+    """Numba does not check bounds, so no index may reach a kernel unchecked."""
+    if len(polygons) and not 0 <= polygons.min() <= polygons.max() < count:
+        worst = polygons.min() if polygons.min() < 0 else polygons.max()
+        raise FacefuseError(f"a face uses vertex {worst}, but there are only {count} vertices")
+
+
+def submesh(mesh: Mesh, keep: Bools) -> Mesh:
+    """The chosen triangles, and the vertices that they use."""
+    used, triangles = renumber(mesh.triangles, keep, len(mesh.vertices))
+    return Mesh(mesh.vertices.take(used, axis=0), triangles)
+
+
+def triangles_among(mesh: Mesh, chosen: Bools) -> Bools:
+    """Which triangles have all three corners among the chosen vertices."""
+    corners = chosen.take(mesh.triangles)
+    return corners[:, 0] & corners[:, 1] & corners[:, 2]
+
+
+@kernel
+def renumber(triangles: Ints, keep: Bools, count: int) -> tuple[Ints, Ints]:
+    """The vertices that the kept triangles use, in order of first use, and those triangles in the new numbers."""
+    number = np.full(count, -1, np.int32)
+    used = np.empty(count, np.int32)
+    kept = np.empty((len(triangles), 3), np.int32)
+    n = m = 0
+    for t in range(len(triangles)):
+        if keep[t]:
+            for corner in range(3):
+                v = triangles[t, corner]
+                if number[v] < 0:
+                    number[v], used[n] = n, v
+                    n += 1
+                kept[m, corner] = number[v]
+            m += 1
+    return used[:n], kept[:m]
+
+
+def number_rows(rows: Ints) -> Ints:
+    """Number the distinct rows of an (n, 3) integer array from 0, in order of first appearance."""
+    first = _first_equal_row(np.ascontiguousarray(rows, np.int64))
+    return (np.cumsum(first == np.arange(len(first), dtype=np.int32), dtype=np.int32) - 1).take(first)
+
+
+@kernel
+def _first_equal_row(rows: Ints) -> Ints:
+    """For each row of three int64, the index of the first row equal to it."""
+    bits = 4
+    while 1 << bits < 3 * len(rows):
+        bits += 1
+    table = np.full(1 << bits, -1, np.int32)
+    first = np.empty(len(rows), np.int32)
+    for i in range(len(rows)):
+        a, b, c = rows[i, 0], rows[i, 1], rows[i, 2]
+        mixed = np.uint64(0)
+        for value in (a, b, c):
+            mixed = (mixed ^ (mixed >> np.uint64(29)) ^ np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15)
+        slot = np.int64(mixed >> np.uint64(64 - bits))
+        j = table[slot]
+        while j >= 0 and (rows[j, 0] != a or rows[j, 1] != b or rows[j, 2] != c):
+            slot = (slot + 1) & (len(table) - 1)
+            j = table[slot]
+        if j < 0:
+            table[slot] = j = i
+        first[i] = j
+    return first
+
+
+@kernel
+def _proper_triangles(triangles: Ints, first: Ints) -> tuple[Ints, Ints]:
+    """The triangles with three distinct valid corners after welding, and the same with sorted corners."""
+    kept = np.empty((len(triangles), 3), np.int32)
+    ordered = np.empty((len(triangles), 3), np.int64)
+    m = 0
+    for t in range(len(triangles)):
+        a, b, c = first[triangles[t, 0]], first[triangles[t, 1]], first[triangles[t, 2]]
+        low, high = min(a, b, c), max(a, b, c)
+        if low >= 0 and a != b and b != c and a != c:
+            kept[m, 0], kept[m, 1], kept[m, 2] = a, b, c
+            ordered[m, 0], ordered[m, 1], ordered[m, 2] = low, a + b + c - low - high, high
+            m += 1
+    return kept[:m], ordered[:m]

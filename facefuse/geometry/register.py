@@ -1,0 +1,139 @@
+"""Find the face in a scan of unknown units and orientation, without landmarks."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Floats
+from facefuse.geometry import icp
+from facefuse.geometry.mesh import Mesh, number_rows, submesh, triangles_among
+from facefuse.geometry.patches import Patches, sample, surroundings
+from facefuse.geometry.rotations import turn
+from facefuse.geometry.triangulate import triangulate_cloud
+
+# Spheres, boxes and random hills score under NO_FACE, and heads seen the wrong way up under SURE.
+NO_FACE, SURE = 0.175, 0.28
+# At this score the first few nose candidates are enough.
+_CLEAR = 0.40
+_CANDIDATES = 60
+_STARTS = np.array([turn(yaw, pitch) for yaw in (0, -35, 35, -70, 70) for pitch in (0, -32, 32)])
+# The six axes that a scanner might look along, the usual one first, and the four ways up.
+_SIDES = (turn(), turn(180), turn(0, -90), turn(0, 90), turn(90), turn(-90))
+_ROLLS = (turn(), turn(roll=180), turn(roll=90), turn(roll=-90))
+
+
+class Face(NamedTuple):
+    """Where the face is, in the scan's own frame scaled to millimetres."""
+
+    scale: float  # millimetres per unit of the scan
+    rotation: Floats  # turns a frontal face into the scan's pose
+    origin: Floats  # where the mean face's nose tip falls
+    nose: Floats
+    fit: float
+
+
+def find_face(
+    scan: Mesh, scales: Sequence[float] = (1.0,), nose_mm: Floats | None = None, from_front: bool = False
+) -> Face | None:
+    """The best fit of the mean face, or None if there is no face.
+
+    Each scale is tried in the usual orientation before any other orientation is. `from_front` says that the scanner
+    is known to look down -z. With `nose_mm` the fit starts there, and is accepted whatever its score.
+    """
+    best, best_rank = None, 0.0
+    for scale, view, patches, usual in _views(scan, scales, from_front):
+        pose, fit = _search(patches, None if nose_mm is None else view @ nose_mm)
+        # Among so many unlikely views, one will fit by luck; it has to do clearly better.
+        rank = fit if usual else fit * NO_FACE / SURE
+        if rank > best_rank:
+            best, best_rank = (scale, view.T @ pose, fit), rank
+        if fit > (SURE if usual else _CLEAR):
+            best, best_rank = (scale, view.T @ pose, fit), fit
+            break
+    if best is None or (best_rank < NO_FACE and nose_mm is None):
+        return None
+    scale, pose, fit = best
+    return _polish(scan, Face(scale, pose[:, :3], pose[:, 3], pose[:, 3], fit))
+
+
+def crop(scan: Mesh, face: Face, radius_mm: float) -> Mesh:
+    """The surface within a radius of the nose, turned frontal, with the nose at the origin, wound outwards."""
+    vertices = (scan.vertices * face.scale - face.origin) @ face.rotation
+    near = np.einsum("ij,ij->i", vertices, vertices) < radius_mm**2
+    if not len(scan.triangles):
+        # A cloud is joined up as the scanner saw it, or from the front if the face does not look that way.
+        view = face.rotation if face.rotation[2, 2] > 0.35 else np.eye(3)
+        points, triangles = triangulate_cloud(vertices[near] @ view.T)
+        return Mesh(points @ view, triangles)
+    vertices, triangles = submesh(Mesh(vertices, scan.triangles), triangles_among(scan, near))
+    a, b, c = vertices[triangles[:: max(len(triangles) // 500, 1)].T]
+    inwards = np.sign(np.cross(b - a, c - a)[:, 2]).sum() < 0
+    return Mesh(vertices, np.ascontiguousarray(triangles[:, ::-1]) if inwards else triangles)
+
+
+def _views(scan: Mesh, scales: Sequence[float], from_front: bool) -> Iterator[tuple[float, Floats, Patches, bool]]:
+    """Each scale and orientation, likeliest first, with the scan's patches in it and whether it is the usual one."""
+    sides = _SIDES[:1] if from_front else _SIDES
+    sampled: dict[tuple[float, int], Patches] = {}
+    for roll, side, scale in product(range(len(_ROLLS)), range(len(sides)), scales):
+        if roll == 0:
+            sampled[scale, side] = _patches(scan, scale * sides[side])
+        yield scale, _ROLLS[roll] @ sides[side], sampled[scale, side].turned(_ROLLS[roll]), roll == side == 0
+
+
+def _patches(scan: Mesh, transform: Floats) -> Patches:
+    vertices = scan.vertices @ transform.T
+    if len(scan.triangles):
+        return sample(Mesh(vertices, scan.triangles), 7.0)
+    _, thinned = np.unique(number_rows(np.floor(vertices / 3.0).astype(np.int64)), return_index=True)
+    return sample(triangulate_cloud(vertices[thinned]), 7.0)
+
+
+def _search(patches: Patches, nose: Floats | None) -> tuple[Floats, float]:
+    """Start from each nose candidate in each orientation, and refine the best."""
+    rows = icp.describe(patches)
+    sparse = np.ascontiguousarray(rows[rows[:, 9] > 25])
+    best, best_fit = np.eye(3, 4), 0.0
+    for noses, keep in _nose_candidates(patches) if nose is None else [(nose[None], len(_STARTS))]:
+        starts = np.empty((len(noses), len(_STARTS), 3, 4))
+        starts[..., :3], starts[..., 3] = _STARTS, noses[:, None]
+        poses, fits = icp.refine(sparse, starts.reshape(-1, 3, 4), (20, 14, 10, 8))
+        poses, fits = icp.refine(rows, poses[np.argsort(-fits, kind="stable")[:keep]], (8,) * 4 + (6,) * 8)
+        fits *= (poses[:, 1, 1] > 0.3) & (poses[:, 2, 2] > -0.25)  # upright, and not facing away
+        if nose is not None:
+            fits *= np.linalg.norm(poses[:, :, 3] - nose, axis=1) < 25
+        if fits.max(initial=0) > best_fit:
+            best, best_fit = poses[fits.argmax()], float(fits.max())
+        if best_fit > _CLEAR:
+            break
+    return best, best_fit
+
+
+def _nose_candidates(patches: Patches) -> Iterator[tuple[Floats, int]]:
+    """Growing batches of the points that stand out most, at least 14 mm apart, and how many fits of each to refine."""
+    around = surroundings(patches, patches.points, 24.0)
+    height = np.einsum("ij,ij->i", patches.points - around.points, around.normals)
+    height[around.areas < 400] = -np.inf
+    points = patches.points[np.argsort(-height, kind="stable")[: 12 * _CANDIDATES]]
+    for size, keep in (1, 3), (5, 8), (_CANDIDATES - 6, 40):
+        batch: list[Floats] = []
+        while len(points) and len(batch) < size:
+            batch.append(points[0])
+            offsets = points - points[0]
+            points = points[np.einsum("ij,ij->i", offsets, offsets) > 14.0**2]
+        yield np.reshape(batch, (-1, 3)), keep
+
+
+def _polish(scan: Mesh, face: Face) -> Face:
+    """Fit again on a finer sample taken in the face's own frame, where the scan's orientation no longer matters."""
+    patches = sample(crop(scan, face, 115.0), 3.5)
+    (pose,), _ = icp.refine(icp.describe(patches, with_relief=False), np.eye(3, 4)[None], (6,) * 10)
+    points = (patches.points - pose[:, 3]) @ pose[:, :3]
+    # The tip is the foremost spot near the mean face's own.
+    near = points[np.linalg.norm(points, axis=1) < 25]
+    ahead = near[:, 2] - (near[:, 0] ** 2 + near[:, 1] ** 2) / 80
+    tip = np.average(near, axis=0, weights=np.exp((ahead - ahead.max()) / 1.0)) if len(near) else np.zeros(3)
+    rotation, origin = face.rotation @ pose[:, :3], face.origin + face.rotation @ pose[:, 3]
+    return Face(face.scale, rotation, origin, origin + rotation @ tip, face.fit)

@@ -1,0 +1,34 @@
+"""How the hot loops are compiled."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+# Everything but the promise that no value is NaN or infinite, which marks missing data here.
+_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile with Numba, once per install.
+
+    Numba's cache does not notice edits to another file, so a kernel calls only kernels of its own module.
+    """
+    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A part of a kernel, which LLVM must inline: a real call would pass and count references to each array."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+
+
+def is_compiled(function: Any) -> bool:
+    """Whether an earlier run left this kernel in Numba's cache."""
+    return any(Path(function.stats.cache_path).glob(f"*.{function.__name__}-*.nbi"))
+
+
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each temporary array of a scan
+# is mapped and paged in anew, which costs as much as the kernels that fill it.
+np.empty(31 << 20, np.uint8)
