@@ -1,0 +1,1 @@
+"""Scans, datasets, tables and scores on disk, and the synthetic faces."""

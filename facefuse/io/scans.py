@@ -1,0 +1,98 @@
+"""Read a scan of any format. A format is a function of an open file, and a line in one of these tables."""
+
+import gzip
+import io
+import logging
+from collections.abc import Callable
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Floats
+from facefuse.errors import FacefuseError
+from facefuse.geometry.mesh import Mesh, weld
+from facefuse.io import depth, limits, meshes
+from facefuse.io.abs import read_abs
+from facefuse.io.bnt import read_bnt
+from facefuse.io.pcd import read_pcd
+from facefuse.io.vrml import read_vrml
+
+MESH_FORMATS: dict[str, Callable[[BinaryIO], Mesh]] = {
+    "ply": meshes.read_ply,
+    "obj": meshes.read_obj,
+    "stl": meshes.read_stl,
+    "off": meshes.read_off,
+    "glb": meshes.read_glb,
+    "xyz": meshes.read_xyz,
+    "pcd": read_pcd,
+    "wrl": read_vrml,
+    "vrml": read_vrml,
+    "abs": read_abs,
+    "bnt": read_bnt,
+}
+DEPTH_FORMATS: dict[str, Callable[[BinaryIO], Floats]] = {
+    "png": depth.read_image,
+    "tif": depth.read_image,
+    "tiff": depth.read_image,
+    "npy": depth.read_npy,
+}
+MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
+# From a tight crop of a face to a room.
+_EXTENT_MM = (70.0, 12_000.0)
+
+logging.getLogger("trimesh").setLevel(logging.CRITICAL)
+
+
+class Scan(NamedTuple):
+    mesh: Mesh
+    scales: tuple[float, ...]  # the millimetres per unit that it might be in, likeliest first
+    from_front: bool = False  # whether the scanner is known to look down -z
+
+
+def format_of(name: str) -> str:
+    """The extension, in lower case and without a final `.gz`."""
+    return name.lower().removesuffix(".gz").rpartition(".")[2]
+
+
+def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Camera | None = None) -> Scan:
+    """Read, check and weld. Whatever is wrong with the file, the error is a `FacefuseError` that gives the cause."""
+    kind, camera = format_of(name), camera or depth.Camera()
+    if kind not in MESH_FORMATS | DEPTH_FORMATS:
+        raise FacefuseError(f"'.{kind}' is not a scan format; use one of {', '.join(MESH_FORMATS | DEPTH_FORMATS)}")
+    try:
+        with np.errstate(all="ignore"):
+            file = _unpacked(file)
+            mesh = depth.unproject(DEPTH_FORMATS[kind](file), camera) if kind in DEPTH_FORMATS else MESH_FORMATS[kind](file)
+            mesh = weld(*mesh)
+    except FacefuseError:
+        raise
+    except Exception as error:  # the libraries raise every kind of exception on a damaged file
+        raise FacefuseError(f"it is damaged, or not a {kind.upper()} file ({error})") from error
+    if kind in DEPTH_FORMATS:  # one with no readings is a capture that failed, not a damaged file
+        return Scan(mesh, (1.0,), from_front=camera.pixel_mm is None)
+    if not len(mesh.vertices):
+        raise FacefuseError(f"the file is empty: it holds no {kind.upper()} vertices")
+    return Scan(mesh, plausible_scales(mesh) if units == "auto" else (MM_PER_UNIT[units],))
+
+
+def plausible_scales(mesh: Mesh) -> tuple[float, ...]:
+    """The units in which the bulk of the scan is large enough to hold a face, and no larger than a room."""
+    sample = np.sort(mesh.vertices[:: max(len(mesh.vertices) // 2000, 1)], axis=0)
+    margin = len(sample) // 50
+    extent = (sample[-1 - margin] - sample[margin]).max()
+    return tuple(scale for scale in MM_PER_UNIT.values() if _EXTENT_MM[0] < extent * scale < _EXTENT_MM[1])
+
+
+def _unpacked(file: BinaryIO) -> BinaryIO:
+    size = file.seek(0, io.SEEK_END)
+    limits.check(size, limits.FILE_BYTES, "bytes")
+    if size == 0:
+        raise FacefuseError("the file is empty")
+    file.seek(0)
+    packed = file.read(3) == b"\x1f\x8b\x08"
+    file.seek(0)
+    if not packed:
+        return file
+    data = gzip.GzipFile(fileobj=file).read(limits.UNPACKED_BYTES + 1)
+    limits.check(len(data), limits.UNPACKED_BYTES, "bytes, when unpacked,")
+    return io.BytesIO(data)

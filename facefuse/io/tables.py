@@ -1,0 +1,204 @@
+"""The one reader and writer of delimited text: manifests, feature tables, scores and results."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from facefuse.arrays import Floats
+from facefuse.errors import FacefuseError
+from facefuse.io import limits
+
+# In order of trust: a semicolon or a tab is a delimiter wherever it is regular, while a comma may be a decimal mark.
+_DELIMITERS = "\t;,| "
+_NOT_A_NUMBER = ["nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "None", "null", "NULL"]
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+class Table:
+    """A table as people save it. Opening one looks only at its first rows, which `head` holds, without any title."""
+
+    def __init__(self, path: Path, encoding: str | None = None, header_with: Collection[str] = ()) -> None:
+        """`header_with` are column names, any of which marks the header row."""
+        self.path = path
+        with self._errors():
+            limits.check(path.stat().st_size, limits.TABLE_BYTES, "bytes")
+            with path.open("rb") as file:
+                self.encoding = encoding or json.detect_encoding(file.read(4))
+            lines = list(islice(self._lines(), 60))
+            if any("\0" in text for _, text in lines):
+                raise FacefuseError("it is not a text table; save it as CSV")
+            lines = [(number, text) for number, text in lines if text.strip(_DELIMITERS) and text[:2] != "# "]
+            if not lines:
+                raise FacefuseError("the file is empty")
+            self.delimiter, rows, self.width = _split([text for _, text in lines])
+        named = [i for i, row in enumerate(rows) if any(column_key(cell) in header_with for cell in row)]
+        start = named[0] if named else _first_full_row(rows, self.width)
+        self.head, self._start = rows[start:], lines[start][0]
+        self.width = max(self.width, len(self.head[0]))
+
+    @property
+    def header(self) -> list[str]:
+        return self.head[0] + [""] * (self.width - len(self.head[0]))
+
+    def column(self, *names: str) -> int | None:
+        """The position of the first of these columns that the header has, whatever its case and spacing."""
+        keys = [column_key(cell) for cell in self.header]
+        for key in map(column_key, names):
+            if keys.count(key) > 1:
+                raise FacefuseError(f"{self.path} has two columns named '{key}'. Rename or remove one.")
+            if key in keys:
+                return keys.index(key)
+        return None
+
+    def read(self, text: Iterable[int], header: bool = True, gaps: bool = True) -> pd.DataFrame:
+        """The rows, with columns by position. `text` columns are categories; pass the others to `numbers`.
+
+        With `gaps`, an empty cell among numbers is NaN, and otherwise an error.
+        """
+        text = set(text)
+        self._skipped, self._gaps = self._start - 1 + header, gaps
+        blank = _NOT_A_NUMBER + [""] * gaps
+        with self._errors(), warnings.catch_warnings(), self.path.open(encoding=self.encoding) as file:
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            for _ in range(self._skipped):
+                file.readline()
+            frame = pd.read_csv(
+                file,
+                sep=r"\s+" if self.delimiter == " " else self.delimiter,
+                names=range(self.width),
+                index_col=False,
+                skipinitialspace=True,
+                dtype=dict.fromkeys(text, "category"),
+                keep_default_na=False,
+                na_values={column: blank for column in range(self.width) if column not in text},
+                float_precision="round_trip" if self.path.stat().st_size < 2**25 else None,
+                low_memory=self.width < 50,
+            )
+        for column in text:
+            cells = frame[column].cat
+            codes, names = pd.factorize(np.array([*map(clean_text, cells.categories), ""], object))
+            frame[column] = pd.Categorical.from_codes(codes[cells.codes], names)
+        empty = np.ones(len(frame), bool)
+        for column in frame:
+            if empty.any():
+                empty &= (frame[column].isna() | (frame[column] == "")).to_numpy()
+        return frame[~empty] if empty.any() else frame
+
+    def numbers(self, frame: pd.DataFrame) -> Floats:
+        """These columns of `read` as (rows, columns) numbers. Text among them is an error that names its line."""
+        unparsed = [column for column, kind in frame.dtypes.items() if kind.kind not in "iuf"]
+        if not unparsed:
+            return frame.to_numpy(np.float64)
+        cells = frame[unparsed].astype(object).fillna("nan").astype(str).stack().str.strip().str.replace("−", "-")
+        cells = cells.mask(cells.isin(_NOT_A_NUMBER + [""] * self._gaps), "nan")
+        commas = cells[cells.str.contains(",")]
+        if len(commas):
+            grouped = commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all() and self.delimiter != ";"
+            points = frame.drop(columns=unparsed).to_numpy(np.float64) % 1 > 0
+            if grouped or points.any() or cells.str.contains(".", regex=False).any():
+                raise self.error(
+                    commas.index[0][0],
+                    f"the comma in '{commas.iloc[0]}' could be a decimal mark or could group thousands. "
+                    "Save all numbers with one decimal mark and no grouping.",
+                )
+        values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+        wrong = cells[values.isna() & (cells != "nan")]
+        if len(wrong):
+            (row, column), cell = wrong.index[0], wrong.iloc[0]
+            raise self.error(row, f"column {column + 1} has {repr(cell) if cell else 'nothing'} where a number should be.")
+        parsed = frame.drop(columns=unparsed).join(values.unstack())
+        return parsed[frame.columns].to_numpy(np.float64)
+
+    def line(self, row: int) -> int:
+        """The line of the file that holds this row of `read`."""
+        blank = " " if self.delimiter == "\t" else " \t"
+        filled = (number for number, text in self._lines() if number > self._skipped and text.strip(blank))
+        return next(islice(filled, row, None), self._skipped + row + 1)
+
+    def error(self, row: int, message: str) -> FacefuseError:
+        return FacefuseError(f"{self.path}, line {self.line(row)}: {message}")
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        with self.path.open(encoding=self.encoding) as file:
+            yield from enumerate((text.rstrip("\n") for text in iter(lambda: file.readline(1 << 24), "")), 1)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise FacefuseError(
+                f"{self.path} is not {self.encoding.removesuffix('-sig').upper()} text. Save it as UTF-8, or name its "
+                "encoding, such as cp1252, with the dataset.encoding setting (--encoding for score files)."
+            ) from error
+        except pd.errors.ParserError as error:
+            cause = re.sub(r"line (\d+)", lambda found: f"line {int(found[1]) + self._skipped}", str(error))
+            raise FacefuseError(f"{self.path}: {cause.rpartition('error: ')[2].strip()}.") from error
+        except pd.errors.ParserWarning as error:
+            raise self.error(0, f"it has more than the {self.width} columns of the other rows.") from error
+        except (OSError, LookupError, csv.Error, FacefuseError) as error:
+            raise FacefuseError(f"Cannot read {self.path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def _split(lines: list[str]) -> tuple[str, list[list[str]], int]:
+    """The first delimiter that cuts most lines into the same number of cells, those cells, and that number."""
+    for delimiter in _DELIMITERS:
+        source = (" ".join(line.split()) for line in lines) if delimiter == " " else iter(lines)
+        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in source]
+        widths = Counter(len(row) for row in reversed(rows))
+        width = widths.most_common(1)[0][0]
+        # In '1 0,5' the comma is a decimal mark.
+        spaced = delimiter == "," and width == 2 and all(re.search(r"\s[-+]?\d+,\d+\s*$", line) for line in lines[-3:])
+        if width > 1 and not spaced:
+            return delimiter, [[clean_text(cell) for cell in row] for row in rows], width
+    return "\t", [[clean_text(line)] for line in lines], 1
+
+
+def _first_full_row(rows: list[list[str]], width: int) -> int:
+    """Titles and notes above a table fill fewer cells than its rows do."""
+    filled = [sum(map(bool, row)) for row in rows]
+    least = max(min(width, 2), (sorted(filled)[len(filled) // 2] + 1) // 2)
+    full = (i for i, row in enumerate(rows) if len(row) >= width - 1 and (filled[i] >= least or any(map(is_number, row))))
+    return next(full, 0)
+
+
+def is_number(cell: str) -> bool:
+    return cell in _NOT_A_NUMBER or bool(re.fullmatch(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[iI]nf)", cell))
+
+
+def column_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip("# ").casefold())
+
+
+def clean_text(cell: str) -> str:
+    """A cell without stray spaces, with its accents in one form, and without the guard that `as_text` adds."""
+    cell = unicodedata.normalize("NFC", cell.strip())
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def as_text(cell: str) -> str:
+    """Guard a user's text, so that a spreadsheet does not run it as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    def guard(cell: object) -> object:
+        return as_text(cell) if isinstance(cell, str) else cell
+
+    guarded = frame.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(guard))
+    buffer = io.StringIO()
+    guarded.rename(columns=guard).to_csv(buffer, index=False, lineterminator="\n", float_format="%.10g")
+    return buffer.getvalue().encode(errors="backslashreplace")
