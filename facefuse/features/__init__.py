@@ -1,0 +1,1 @@
+"""PCA and LDA, and features that are out of fold."""

@@ -1,0 +1,106 @@
+"""Fit one feature set, and see each training scan as a fit without it does.
+
+Training scans are almost perfectly separated in their own LDA space, so nothing can be learnt from them there.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Floats, Ints
+from facefuse.features.lda import fit_lda, scatter
+from facefuse.features.pca import Components
+
+
+class Fold(NamedTuple):
+    """A rehearsal of the test, as positions among the training scans."""
+
+    fit: Ints  # learn the axes
+    gallery: Ints
+    probes: Ints
+    held_out: Ints  # take their out-of-fold features from this fold; each training scan is in one such list
+
+
+@dataclass
+class Projection:
+    """A linear map to features, and the training scans' features under the fit of each fold."""
+
+    mean: Floats
+    axes: Floats | None  # (columns, features), or None to keep the columns
+    by_fold: list[Floats]  # each (training scans, features)
+    scale: Floats | float = 1.0
+
+    def __call__(self, data: Floats) -> Floats:
+        """An empty cell gets the training mean. A row with no value at all stays NaN."""
+        centred = data - self.mean
+        if self.axes is None:
+            return centred * self.scale
+        absent = np.isnan(centred)
+        centred[absent] = 0
+        return np.where(absent.all(axis=1, keepdims=True), np.nan, centred @ self.axes) * self.scale
+
+    def out_of_fold(self, folds: Sequence[Fold]) -> Floats:
+        features = np.full_like(self.by_fold[0], np.nan)
+        for fold, fold_features in zip(folds, self.by_fold, strict=True):
+            features[fold.held_out] = fold_features[fold.held_out]
+        return features
+
+    def scaled(self, scale: Floats | float) -> "Projection":
+        return Projection(self.mean, self.axes, [features * scale for features in self.by_fold], self.scale * scale)
+
+
+def fit_set(
+    data: Floats, labels: Ints, folds: Sequence[Fold], components: int, shrinkage: float
+) -> tuple[Projection, Projection]:
+    """PCA+LDA with unit out-of-fold spread within a class on each axis, and PCA alone."""
+    mean, centred = _centre(data)
+    absent = np.isnan(centred)
+    centred[absent] = 0
+    usable = ~absent.all(axis=1)
+    unusable = np.where(usable, 0, np.nan).astype(data.dtype)[:, None]
+    pca = Components(centred)
+
+    def fit(rows: Ints) -> tuple[Floats, Floats, Floats]:
+        points, basis = pca.fit(rows, components)
+        return points, basis, fit_lda(points[rows], labels[rows], shrinkage)
+
+    points, basis, lda_axes = fit(np.flatnonzero(usable))
+    pca_axes = pca.axes(np.flatnonzero(usable), basis)
+    final = points @ lda_axes
+    lda_by_fold, pca_by_fold = [], []
+    for fold in folds:
+        rows = fold.fit[usable[fold.fit]]
+        if len(rows) < 2:
+            pca_by_fold.append(np.full_like(points, np.nan))
+            lda_by_fold.append(np.full_like(final, np.nan))
+            continue
+        fold_points, _, fold_axes = fit(rows)
+        pca_by_fold.append(fold_points + unusable)
+        lda_by_fold.append(_mapped(fold_points @ fold_axes, final, rows) + unusable)
+    lda = Projection(mean, (pca_axes @ lda_axes).astype(data.dtype), lda_by_fold)
+    _, within = scatter(lda.out_of_fold(folds), labels)
+    return lda.scaled(1 / np.sqrt(within)), Projection(mean, pca_axes, pca_by_fold)
+
+
+def keep_set(data: Floats, labels: Ints, folds: Sequence[Fold]) -> Projection:
+    """A set that skips PCA+LDA is only centred, and scaled as a whole to unit spread within a class."""
+    mean, centred = _centre(data)
+    _, within = scatter(centred, labels)
+    return Projection(mean, None, [centred] * len(folds)).scaled(float(1 / np.sqrt(within.mean())))
+
+
+def _centre(data: Floats) -> tuple[Floats, Floats]:
+    mean = data.mean(axis=0)
+    if np.isnan(mean).any():
+        mean = (np.nansum(data, axis=0) / np.maximum((~np.isnan(data)).sum(axis=0), 1)).astype(data.dtype)
+    return mean, data - mean
+
+
+def _mapped(features: Floats, target: Floats, rows: Ints) -> Floats:
+    """Carry a fold's axes to the final ones, by least squares on the rows that both fits saw."""
+    design = np.column_stack([features, np.ones(len(features))])
+    products = design[rows].T @ design[rows]
+    products += np.diag(1e-9 * products.diagonal() + 1e-30)
+    return design @ np.linalg.solve(products, design[rows].T @ target[rows])

@@ -1,0 +1,1 @@
+"""Fusion at the sensor, feature, score and decision levels. `registry` lists the methods."""

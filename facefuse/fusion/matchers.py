@@ -1,0 +1,42 @@
+"""Ways to compare (probes, axes) features with classes. A probe is compared on the axes that it has."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from facefuse.arrays import Floats, Ints
+
+
+def cosine(probes: Floats, means: Floats, *_: object) -> Floats:
+    present = ~np.isnan(probes)
+    probes = np.where(present, probes, 0)
+    lengths = np.sqrt(np.einsum("ij,ij->i", probes, probes))[:, None]
+    probes /= np.where(present.any(axis=1, keepdims=True), lengths + 1e-20, np.nan).astype(probes.dtype)
+    uniform = (present == present[:1]).all()
+    return probes @ means.T / (np.sqrt((present[:1] if uniform else present) @ (means * means).T) + 1e-20)
+
+
+def squared_distances(probes: Floats, means: Floats) -> Floats:
+    present = ~np.isnan(probes)
+    probes = np.where(present, probes, 0)
+    return np.maximum((probes * probes).sum(axis=1, keepdims=True) - 2 * probes @ means.T + present @ (means * means).T, 0)
+
+
+def euclidean(probes: Floats, means: Floats, *_: object) -> Floats:
+    """Minus the root mean square difference, so that a probe with fewer axes is not nearer to everyone."""
+    with np.errstate(invalid="ignore"):
+        return -np.sqrt(squared_distances(probes, means) / (~np.isnan(probes)).sum(axis=1, keepdims=True, dtype=probes.dtype))
+
+
+def nearest(probes: Floats, means: Floats, gallery: Floats, labels: Ints) -> Floats:
+    """The cosine to a class's nearest scan."""
+    scores = np.full((len(means), len(probes)), np.nan, probes.dtype)
+    np.fmax.at(scores, labels, cosine(probes, np.nan_to_num(gallery)).T)
+    return scores.T
+
+
+MATCHERS: dict[str, Callable[[Floats, Floats, Floats, Ints], Floats]] = {
+    "cosine": cosine,
+    "euclidean": euclidean,
+    "nearest": nearest,
+}

@@ -1,0 +1,98 @@
+"""How well nodes of the tree classify the out-of-fold scans, by the nearest class mean."""
+
+import numpy as np
+
+from facefuse.arrays import Bools, Floats, Ints
+from facefuse.fusion.columns import Columns, presence_patterns
+from facefuse.fusion.trials import Development
+from facefuse.kernel import inline, kernel
+
+_FAR = np.float32(1e30)
+
+
+class NearestMean:
+    """Node i is the columns from `starts[i]` to `starts[i + 1]`."""
+
+    def __init__(self, development: Development) -> None:
+        folds, known = development.folds, development.truth >= 0
+        probes = np.concatenate([fold.probes for fold in folds])[known]
+        self._patterns, which = presence_patterns(probes)
+        self._data = (
+            np.ascontiguousarray(np.nan_to_num(probes), np.float32),
+            np.ascontiguousarray(which, np.int64),
+            np.repeat(np.arange(len(folds)), [len(fold.probes) for fold in folds])[known],
+            development.truth[known].astype(np.int64),
+            np.ascontiguousarray([fold.means.transpose(1, 2, 0) for fold in folds], np.float32),
+        )
+        self._start = np.where([fold.enrolled for fold in folds], np.float32(0), _FAR)[self._data[2]]
+
+    def accuracies(self, columns: Columns, starts: Ints) -> Floats:
+        """The accuracy of each node alone."""
+        return self._run(columns, starts, wrap=False, by_margin=False)[0]
+
+    def wrap(self, columns: Columns, starts: Ints, by_margin: bool) -> tuple[Floats, Bools]:
+        """Add the nodes in order. Return the result with each one added, and whether that improved on the rest."""
+        return self._run(columns, starts, wrap=True, by_margin=by_margin)
+
+    def _run(self, columns: Columns, starts: Ints, wrap: bool, by_margin: bool) -> tuple[Floats, Bools]:
+        nodes = np.ascontiguousarray(columns.among(self._patterns)), columns.levels.astype(np.int64), starts.astype(np.int64)
+        return _try_nodes(*self._data, *nodes, self._start.copy(), wrap, by_margin)
+
+
+@kernel
+def _try_nodes(
+    probes: Floats,
+    which: Ints,
+    fold: Ints,
+    truth: Ints,
+    means: Floats,
+    weights: Floats,
+    levels: Ints,
+    starts: Ints,
+    kept_so_far: Floats,
+    wrap: bool,
+    by_margin: bool,
+) -> tuple[Floats, Bools]:
+    """`kept_so_far` holds each probe's squared distance to each class over the nodes kept, so a node costs one pass."""
+    classes = np.uint64(means.shape[3])
+    results, kept = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1, np.bool_)
+    tried, gaps = np.empty_like(kept_so_far), np.empty(classes, np.float32)
+    best = -np.inf
+    for node in range(len(results)):
+        for i in range(np.uint64(len(probes))):
+            row, f = i if wrap else np.uint64(0), np.uint64(fold[i])
+            for c in range(classes):
+                tried[row, c] = kept_so_far[i, c]
+            for k in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+                level = np.uint64(levels[k])
+                for c in range(classes):
+                    gaps[c] = 0
+                for s in range(np.uint64(probes.shape[2])):
+                    weight, value = weights[which[i, level], k, s], probes[i, level, s]
+                    if weight != 0:
+                        for c in range(classes):
+                            gaps[c] += weight * (value - means[f, level, s, c])
+                for c in range(classes):
+                    tried[row, c] += gaps[c] * gaps[c]
+            results[node] += _merit(tried, row, np.uint64(truth[i]), by_margin)
+        results[node] /= len(probes)
+        if wrap and results[node] > best + 1e-12:
+            best, kept[node] = results[node], True
+            kept_so_far, tried = tried, kept_so_far
+    return results, kept
+
+
+@inline
+def _merit(squares: Floats, row: int, truth: int, by_margin: bool) -> float:
+    """Whether the probe's own class is nearest, with a tie shared out; or by how much, squashed."""
+    own = squares[row, truth]
+    if by_margin:
+        other = _FAR
+        for c in range(np.uint64(squares.shape[1])):
+            other = min(other, _FAR if c == truth else squares[row, c])
+        return np.tanh((np.sqrt(other) - np.sqrt(own)) / 2)
+    nearer = tied = np.int32(0)
+    for c in range(np.uint64(squares.shape[1])):
+        nearer = np.int32(nearer + (squares[row, c] < own))
+        tied = np.int32(tied + (squares[row, c] == own))
+    return 0.0 if nearer else 1 / tied

@@ -1,0 +1,141 @@
+"""Fusion of (comparisons, systems) scores, from our sets or from other systems. NaN is a missing score."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from facefuse.arrays import Bools, Floats, Ints
+from facefuse.fusion.normalize import Normalizer
+from facefuse.fusion.tree import Tree
+from facefuse.fusion.trials import Development, Method, Trial
+
+
+class ScoreFuser(Method):
+    """Subclass it, and write `learn` and `combine`. Both get normalized scores."""
+
+    normalization = "z-score"
+    # True for a model that fits its own training scores better than new ones.
+    flexible = False
+
+    def learn(self, scores: Floats, genuine: Bools) -> None:
+        """Nothing, for a fixed rule."""
+
+    def combine(self, scores: Floats, attempts: Ints) -> Floats:
+        """One score a comparison. Comparisons of the same probe have the same number in `attempts`."""
+        raise NotImplementedError
+
+    def fit_scores(self, scores: Floats, genuine: Bools) -> Self:
+        valid = ~np.isnan(scores).all(axis=1)
+        self.normalizer_ = Normalizer.fit(self.normalization, scores)
+        self.learn(self.normalizer_(scores[valid]), genuine[valid])
+        return self
+
+    def fuse(self, scores: Floats, attempts: Ints) -> Floats:
+        valid = ~np.isnan(scores).all(axis=1)
+        fused = np.full(len(scores), np.nan)
+        if valid.any():
+            fused[valid] = self.combine(self.normalizer_(scores[valid]), attempts[valid])
+        return fused
+
+    def fuse_held_out(self, scores: Floats, genuine: Bools, attempts: Ints) -> Floats:
+        """The training scores, fused. A flexible model scores each half of the probes after a fit on the other."""
+        halves = attempts % 2 == 0, attempts % 2 == 1
+        valid = ~np.isnan(scores).all(axis=1)
+        if not self.flexible or min((half & valid & kind).sum() for half in halves for kind in (genuine, ~genuine)) < 4:
+            return self.fuse(scores, attempts)
+        fused = np.empty(len(scores))
+        for half in halves:
+            fused[half] = copy.copy(self).fit_scores(scores[~half], genuine[~half]).fuse(scores[half], attempts[half])
+        return fused
+
+    def systems(self, trial: Trial) -> list[Floats]:
+        """The scores to fuse: each matcher on each set."""
+        return [trial.match(index, matcher) for index in range(trial.probes.shape[2]) for matcher in self.matchers_]
+
+    def fit(self, development: Development) -> Self:
+        self.matchers_ = development.matchers
+        return self.fit_scores(_flat(development.scores(self._stacked))[0], development.genuine.ravel())
+
+    def score(self, trial: Trial) -> Floats:
+        return self.fuse(*_flat(self._stacked(trial))).reshape(len(trial.probes), trial.classes)
+
+    def rehearse(self, development: Development) -> Floats:
+        scores, attempts = _flat(development.scores(self._stacked))
+        return self.fuse_held_out(scores, development.genuine.ravel(), attempts).reshape(development.genuine.shape)
+
+    def _stacked(self, trial: Trial) -> Floats:
+        return np.stack(self.systems(trial), axis=-1)
+
+
+class ScoreSum(ScoreFuser):
+    """A weighted mean of the scores present. A system's weight is its d′."""
+
+    def learn(self, scores: Floats, genuine: Bools) -> None:
+        (high, high_variance), (low, low_variance) = _moments(scores[genuine]), _moments(scores[~genuine])
+        self.middle_, self.spread_ = (high + low) / 2, np.sqrt((high_variance + low_variance) / 2) + 1e-12
+        self.weights_ = np.clip((high - low) / self.spread_, 1e-9, 20) ** 2
+
+    def combine(self, scores: Floats, attempts: Ints) -> Floats:
+        present = ~np.isnan(scores)
+        return np.where(present, scores, 0) @ self.weights_ / (present @ self.weights_)
+
+
+class ScoreProduct(ScoreSum):
+    """The log of a weighted geometric mean. A logistic curve first puts each score between 0 and 1."""
+
+    def combine(self, scores: Floats, attempts: Ints) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return super().combine(-np.logaddexp(0, (self.middle_ - scores) / self.spread_), attempts)
+
+
+class TwoLevel(ScoreSum):
+    """The single sets' scores, and the tree's as one more."""
+
+    def fit(self, development: Development) -> Self:
+        self.tree_ = Tree().fit(development)
+        return super().fit(development)
+
+    def systems(self, trial: Trial) -> list[Floats]:
+        return [*super().systems(trial), self.tree_.score(trial)]
+
+
+class Learnt(ScoreFuser):
+    """A classifier of genuine against impostor. `train` gets (scores, genuine, weights) and returns a scoring function.
+
+    A missing score is set midway between the two kinds, where it says nothing. Both kinds weigh the same, and at most
+    `most` scores of each are used.
+    """
+
+    def __init__(self, train: Callable[[Floats, Bools, Floats], Any], most: int = 20_000, flexible: bool = True) -> None:
+        self.train, self.most, self.flexible = train, most, flexible
+
+    def learn(self, scores: Floats, genuine: Bools) -> None:
+        self.middle_ = (_moments(scores[genuine])[0] + _moments(scores[~genuine])[0]) / 2
+        self.spread_ = np.sqrt(_moments(scores)[1]) + 1e-12
+        rng = np.random.default_rng(0)
+        rows = np.concatenate([rng.permutation(np.flatnonzero(kind))[: self.most] for kind in (genuine, ~genuine)])
+        genuine = genuine[rows]
+        weights = 0.5 / np.where(genuine, genuine.mean(), 1 - genuine.mean())
+        with warnings.catch_warnings(action="ignore"):  # an early stop is part of the regularization
+            self.model_ = self.train(self._inputs(scores[rows]), genuine, weights)
+
+    def combine(self, scores: Floats, attempts: Ints) -> Floats:
+        return self.model_(self._inputs(scores))
+
+    def _inputs(self, scores: Floats) -> Floats:
+        return np.nan_to_num((scores - self.middle_) / self.spread_)
+
+
+def _flat(stacked: Floats) -> tuple[Floats, Ints]:
+    probes, classes, systems = stacked.shape
+    return stacked.reshape(-1, systems), np.repeat(np.arange(probes), classes)
+
+
+def _moments(scores: Floats) -> tuple[Floats, Floats]:
+    """Each system's mean and variance; zeros for one with no scores."""
+    counts = np.maximum((~np.isnan(scores)).sum(axis=0), 1)
+    mean = np.nansum(scores, axis=0) / counts
+    return mean, np.nansum((scores - mean) ** 2, axis=0) / counts

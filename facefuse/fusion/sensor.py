@@ -1,0 +1,26 @@
+"""Fusion of the raw sets, before PCA. Each set comes centred and scaled to unit variance by the training scans."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from facefuse.arrays import Floats, Ints
+
+
+def standardized(data: Floats, train: Ints) -> Floats:
+    """One scale for the whole set, so that its columns keep their proportions. An empty cell gets the mean."""
+    known = np.ma.masked_invalid(data[train])
+    centred = np.nan_to_num(data - known.mean(axis=0).filled(np.nan).astype(data.dtype))
+    return centred / (np.sqrt((centred[train] ** 2).mean()) or 1)
+
+
+def sum_sets(sets: Sequence[Floats]) -> Floats:
+    """Pixel by pixel. Tables of different widths are lined up at their first column."""
+    total = np.zeros((len(sets[0]), max(data.shape[1] for data in sets)), np.result_type(*sets))
+    for data in sets:
+        total[:, : data.shape[1]] += data
+    return total
+
+
+def join_sets(sets: Sequence[Floats]) -> Floats:
+    return np.hstack(sets)

@@ -1,0 +1,59 @@
+"""Log-likelihood ratios, and thresholds set beforehand."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Floats
+from facefuse.metrics.rates import Scores
+
+_MOST_SCORES = 50_000
+
+
+class Calibration(NamedTuple):
+    """A rising straight line from scores to natural-log likelihood ratios."""
+
+    slope: float = 1.0
+    offset: float = 0.0
+
+    def __call__(self, scores: Floats) -> Floats:
+        return self.slope * np.asarray(scores, np.float64) + self.offset
+
+
+def calibrate(scores: Scores) -> Calibration:
+    """Logistic regression with equal weight on both kinds of score."""
+    from sklearn.linear_model import LogisticRegression
+
+    steps = (len(side) // _MOST_SCORES + 1 for side in (scores.genuine, scores.impostor))
+    sides = (side[step // 2 :: step] for side, step in zip((scores.genuine, scores.impostor), steps, strict=True))
+    genuine, impostor = (side[np.isfinite(side)] for side in sides)
+    values = np.r_[genuine, impostor]
+    centre, spread = values.mean(), values.std() or 1.0
+    # The weak penalty only keeps the slope finite where the two kinds do not overlap.
+    model = LogisticRegression(C=100, class_weight="balanced", tol=1e-8)
+    model.fit(((values - centre) / spread)[:, None], np.arange(len(values)) < len(genuine))
+    slope = max(float(model.coef_[0, 0]), 1e-6) / spread
+    return Calibration(float(slope), float(model.intercept_[0] - slope * centre))
+
+
+def bayes_threshold(prior: float = 0.5, cost_fa: float = 1.0, cost_fr: float = 1.0) -> float:
+    """Δ, the log-likelihood ratio above which accepting costs least; `prior` is the chance that a claim is genuine."""
+    return float(np.log((1 - prior) * cost_fa / (prior * cost_fr)))
+
+
+class Policy(NamedTuple):
+    """How to set a threshold: from a target FAR, from a prior and costs, or else at the equal-error point."""
+
+    far: float | None = None
+    prior: float | None = None
+    cost_fa: float | None = None
+    cost_fr: float | None = None
+
+    def fit(self, development: Scores) -> tuple[Calibration, float]:
+        """The calibration, and the threshold on calibrated scores. The equal-error point needs no calibration."""
+        if self == Policy() or not development.complete:
+            return Calibration(), development.eer_threshold
+        calibration = calibrate(development)
+        if self.far is not None:
+            return calibration, float(calibration(np.array(development.threshold_at_fmr(self.far))))
+        return calibration, bayes_threshold(self.prior or 0.5, self.cost_fa or 1.0, self.cost_fr or 1.0)

@@ -1,0 +1,116 @@
+"""Exact error rates, and the thresholds that give them."""
+
+from bisect import bisect_left
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facefuse.arrays import Floats, Ints
+
+FMR_TARGETS = (0.01, 0.001, 0.0001)
+
+
+class Rates(NamedTuple):
+    """FMR and FNMR are among valid scores. FAR and FRR count each failed comparison as a reject."""
+
+    fmr: float
+    fnmr: float
+    far: float
+    frr: float
+    false_matches: int
+    false_non_matches: int
+
+
+class Scores:
+    """The genuine and impostor scores of one system. Higher means more alike, and NaN is a failed comparison."""
+
+    def __init__(self, genuine: ArrayLike, impostor: ArrayLike) -> None:
+        self.genuine, self.failed_genuine = _sorted_valid(genuine)
+        self.impostor, self.failed_impostor = _sorted_valid(impostor)
+
+    @property
+    def complete(self) -> bool:
+        """Whether there are valid scores of both kinds."""
+        return len(self.genuine) > 0 and len(self.impostor) > 0
+
+    def errors(self, thresholds: ArrayLike) -> tuple[Ints, Ints]:
+        """How many impostors are accepted, and how many genuine claims rejected, at each threshold."""
+        at = np.asarray(thresholds, np.float64)
+        return len(self.impostor) - self.impostor.searchsorted(at, "right"), self.genuine.searchsorted(at, "right")
+
+    def rates(self, threshold: float) -> Rates:
+        matches, misses = map(int, self.errors(threshold))
+        genuine, impostor = len(self.genuine), len(self.impostor)
+        return Rates(
+            _share(matches, impostor),
+            _share(misses, genuine),
+            _share(matches, impostor + self.failed_impostor),
+            _share(misses + self.failed_genuine, genuine + self.failed_genuine),
+            matches,
+            misses,
+        )
+
+    @cached_property
+    def eer_threshold(self) -> float:
+        """Where FMR and FNMR are closest, midway between two neighbouring scores."""
+        if not self.complete:
+            return np.nan
+
+        def excess(threshold: float) -> int:
+            matches, misses = self.errors(threshold)
+            return int(misses) * len(self.impostor) - int(matches) * len(self.genuine)
+
+        candidates = [np.nextafter(min(self.genuine[0], self.impostor[0]), -np.inf)]
+        for scores in self.genuine, self.impostor:
+            crossing = bisect_left(scores, 0, key=excess)
+            candidates += scores[max(crossing - 1, 0) : crossing + 1].tolist()
+        return self._midway_above(min(candidates, key=lambda threshold: (abs(excess(threshold)), threshold)))
+
+    @property
+    def eer(self) -> float:
+        rates = self.rates(self.eer_threshold)
+        return (rates.fmr + rates.fnmr) / 2
+
+    def thresholds_at_fmr(self, targets: ArrayLike) -> Floats:
+        """The lowest thresholds whose FMR does not exceed the targets."""
+        allowed = np.floor(np.asarray(targets) * len(self.impostor) + 1e-9).astype(int)
+        index = len(self.impostor) - 1 - allowed
+        return np.where(index >= 0, self.impostor[np.maximum(index, 0)], -np.inf)
+
+    def threshold_at_fmr(self, target: float) -> float:
+        return self._midway_above(float(self.thresholds_at_fmr(target)))
+
+    def fnmr_at_fmr(self, target: float) -> float:
+        """NaN where there are too few impostor scores to resolve the target."""
+        if len(self.impostor) * target < 1 - 1e-9:
+            return np.nan
+        return self.rates(float(self.thresholds_at_fmr(target))).fnmr
+
+    def curve(self, points: int = 400) -> tuple[Floats, Floats]:
+        """FMR and FNMR at rising thresholds, which crowd towards the rare errors of each kind."""
+
+        def ranks(scores: Floats) -> Ints:
+            return np.r_[np.geomspace(1, len(scores), points), np.linspace(1, len(scores), points)].astype(int)
+
+        thresholds = np.r_[-np.inf, self.genuine[ranks(self.genuine) - 1], self.impostor[-ranks(self.impostor)]]
+        matches, misses = self.errors(np.unique(thresholds))
+        return matches / len(self.impostor), misses / len(self.genuine)
+
+    def _midway_above(self, score: float) -> float:
+        """A threshold that decides as `score` does, but that no rounding of a saved score can cross."""
+        sides = self.genuine, self.impostor
+        higher = [side[index] for side in sides if (index := side.searchsorted(score, "right")) < len(side)]
+        midway = score / 2 + min(higher, default=score) / 2
+        return float(midway if higher and midway < min(higher) else score)
+
+
+def _sorted_valid(scores: ArrayLike) -> tuple[Floats, int]:
+    ordered = np.sort(scores, axis=None).astype(np.float64, copy=False)
+    valid = int(ordered.searchsorted(np.nan))  # NaN sorts last
+    return ordered[:valid], len(ordered) - valid
+
+
+def _share(count: int, total: int) -> float:
+    return count / total if total else np.nan
