@@ -24,9 +24,9 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy", fastmath=_FAST_MATH)(function)
 
 
-def is_compiled(function: Any) -> bool:
-    """Whether an earlier run left this kernel in Numba's cache."""
-    return any(Path(function.stats.cache_path).glob(f"*.{function.__name__}-*.nbi"))
+def is_cached(function: Any) -> bool:
+    """Whether this kernel is ready, in this process or in Numba's cache on disk."""
+    return bool(function.signatures) or any(Path(function.stats.cache_path).glob(f"*.{function.__name__}-*.nbi"))
 
 
 # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each temporary array of a scan

@@ -48,7 +48,9 @@ def fit_lda(points: Floats, labels: Ints, shrinkage: float) -> Floats:
     within = (1 - shrinkage) * within + (shrinkage * within.trace() / len(within) + floor) * np.eye(len(within))
     root = cholesky(within, lower=True, check_finite=False)
     means -= means.mean(axis=0)
-    directions, strengths, _ = svd(solve_triangular(root, means.T, lower=True, check_finite=False), False, check_finite=False)
+    directions, strengths, _ = svd(
+        solve_triangular(root, means.T, lower=True, check_finite=False), False, check_finite=False
+    )
     keep = max(min(int((strengths > 1e-6 * strengths[0]).sum()), len(counts) - 1), 1)
     axes = solve_triangular(root, directions[:, :keep], lower=True, trans="T", check_finite=False)
     # The class that lies farthest out on an axis is on its positive side.

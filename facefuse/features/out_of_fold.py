@@ -55,7 +55,7 @@ def fit_set(
     data: Floats, labels: Ints, folds: Sequence[Fold], components: int, shrinkage: float
 ) -> tuple[Projection, Projection]:
     """PCA+LDA with unit out-of-fold spread within a class on each axis, and PCA alone."""
-    mean, centred = _centre(data)
+    mean, centred = centre(data)
     absent = np.isnan(centred)
     centred[absent] = 0
     usable = ~absent.all(axis=1)
@@ -77,7 +77,7 @@ def fit_set(
             lda_by_fold.append(np.full_like(final, np.nan))
             continue
         fold_points, _, fold_axes = fit(rows)
-        pca_by_fold.append(fold_points + unusable)
+        pca_by_fold.append(np.pad(fold_points, ((0, 0), (0, points.shape[1])))[:, : points.shape[1]] + unusable)
         lda_by_fold.append(_mapped(fold_points @ fold_axes, final, rows) + unusable)
     lda = Projection(mean, (pca_axes @ lda_axes).astype(data.dtype), lda_by_fold)
     _, within = scatter(lda.out_of_fold(folds), labels)
@@ -86,12 +86,13 @@ def fit_set(
 
 def keep_set(data: Floats, labels: Ints, folds: Sequence[Fold]) -> Projection:
     """A set that skips PCA+LDA is only centred, and scaled as a whole to unit spread within a class."""
-    mean, centred = _centre(data)
+    mean, centred = centre(data)
     _, within = scatter(centred, labels)
     return Projection(mean, None, [centred] * len(folds)).scaled(float(1 / np.sqrt(within.mean())))
 
 
-def _centre(data: Floats) -> tuple[Floats, Floats]:
+def centre(data: Floats) -> tuple[Floats, Floats]:
+    """The mean of the values present in each column, and the data less that mean."""
     mean = data.mean(axis=0)
     if np.isnan(mean).any():
         mean = (np.nansum(data, axis=0) / np.maximum((~np.isnan(data)).sum(axis=0), 1)).astype(data.dtype)
@@ -99,8 +100,10 @@ def _centre(data: Floats) -> tuple[Floats, Floats]:
 
 
 def _mapped(features: Floats, target: Floats, rows: Ints) -> Floats:
-    """Carry a fold's axes to the final ones, by least squares on the rows that both fits saw."""
-    design = np.column_stack([features, np.ones(len(features))])
-    products = design[rows].T @ design[rows]
-    products += np.diag(1e-9 * products.diagonal() + 1e-30)
-    return design @ np.linalg.solve(products, design[rows].T @ target[rows])
+    """Carry a fold's axes to the final ones, by the rotation that fits best on the rows that both fits saw.
+
+    A free linear map would also carry over how the held-out scans moved the final class means, and flatter them.
+    """
+    centre = target[rows].mean(axis=0)
+    left, strengths, right = np.linalg.svd(features[rows].T @ (target[rows] - centre), full_matrices=False)
+    return features @ (left @ right * (strengths.sum() / (np.square(features[rows]).sum() + 1e-30))) + centre

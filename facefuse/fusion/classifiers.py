@@ -25,7 +25,9 @@ def svm(scores: Floats, genuine: Bools, weights: Floats) -> Model:
 def mlp(scores: Floats, genuine: Bools, weights: Floats) -> Model:
     from sklearn.neural_network import MLPClassifier
 
-    model = MLPClassifier((8,), "tanh", solver="lbfgs", alpha=30.0, max_iter=60, random_state=0).fit(scores, genuine, weights)
+    model = MLPClassifier((8,), "tanh", solver="lbfgs", alpha=30.0, max_iter=60, random_state=0).fit(
+        scores, genuine, weights
+    )
     return lambda new: _log_odds(model.predict_proba(new)[:, 1])
 
 
@@ -35,7 +37,11 @@ def gmm(scores: Floats, genuine: Bools, weights: Floats) -> Model:
 
     def density(sample: Floats) -> Model:
         sample = np.tile(sample, (2, 1)) if len(sample) < 2 else sample
-        return GaussianMixture(int(np.clip(len(sample) // 150, 1, 3)), reg_covar=0.05, random_state=0).fit(sample).score_samples
+        return (
+            GaussianMixture(int(np.clip(len(sample) // 150, 1, 3)), reg_covar=0.05, random_state=0)
+            .fit(sample)
+            .score_samples
+        )
 
     high, low = density(scores[genuine]), density(scores[~genuine])
     return lambda new: high(new) - low(new)
@@ -64,7 +70,9 @@ def anfis(scores: Floats, genuine: Bools, weights: Floats, rules: int = 4, epoch
     """
     from sklearn.cluster import KMeans
 
-    centres = KMeans(min(rules, len(scores)), n_init=1, random_state=0).fit(scores, sample_weight=weights).cluster_centers_
+    centres = (
+        KMeans(min(rules, len(scores)), n_init=1, random_state=0).fit(scores, sample_weight=weights).cluster_centers_
+    )
     widths = np.full_like(centres, 2.0)
     target = np.where(genuine, 1.0, -1.0)
 

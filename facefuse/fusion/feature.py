@@ -83,7 +83,9 @@ class Correlated(Method):
                 values, vectors = np.linalg.eigh(ledoit_wolf(features[..., index])[0])
                 axes = vectors / np.sqrt(values + 1e-6)
             if rank:
-                pls = PLSSVD(min(levels, len(features)), scale=False).fit(features[..., index] @ axes, self.transform(features))
+                pls = PLSSVD(min(levels, len(features)), scale=False).fit(
+                    features[..., index] @ axes, self.transform(features)
+                )
                 axes = axes @ pls.x_weights_ @ pls.y_weights_.T
             self.map_[:, index] = axes
         return self
@@ -128,7 +130,9 @@ def svm_outputs(examples: Floats, labels: Any, probes: Floats) -> Floats:
     from sklearn.svm import LinearSVC
 
     with warnings.catch_warnings(action="ignore"):  # about classes with one scan
-        margins = LinearSVC(C=1.0, class_weight="balanced", random_state=0).fit(examples, labels).decision_function(probes)
+        margins = (
+            LinearSVC(C=1.0, class_weight="balanced", random_state=0).fit(examples, labels).decision_function(probes)
+        )
     return margins if margins.ndim == 2 else np.column_stack([-margins, margins])
 
 

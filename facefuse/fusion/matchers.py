@@ -19,13 +19,17 @@ def cosine(probes: Floats, means: Floats, *_: object) -> Floats:
 def squared_distances(probes: Floats, means: Floats) -> Floats:
     present = ~np.isnan(probes)
     probes = np.where(present, probes, 0)
-    return np.maximum((probes * probes).sum(axis=1, keepdims=True) - 2 * probes @ means.T + present @ (means * means).T, 0)
+    return np.maximum(
+        (probes * probes).sum(axis=1, keepdims=True) - 2 * probes @ means.T + present @ (means * means).T, 0
+    )
 
 
 def euclidean(probes: Floats, means: Floats, *_: object) -> Floats:
     """Minus the root mean square difference, so that a probe with fewer axes is not nearer to everyone."""
     with np.errstate(invalid="ignore"):
-        return -np.sqrt(squared_distances(probes, means) / (~np.isnan(probes)).sum(axis=1, keepdims=True, dtype=probes.dtype))
+        return -np.sqrt(
+            squared_distances(probes, means) / (~np.isnan(probes)).sum(axis=1, keepdims=True, dtype=probes.dtype)
+        )
 
 
 def nearest(probes: Floats, means: Floats, gallery: Floats, labels: Ints) -> Floats:

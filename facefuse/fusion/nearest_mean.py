@@ -7,6 +7,8 @@ from facefuse.fusion.columns import Columns, presence_patterns
 from facefuse.fusion.trials import Development
 from facefuse.kernel import inline, kernel
 
+# By margin, a node stays unless it lowers the mean by more than this many standard errors.
+_DOUBT = 2.0
 _FAR = np.float32(1e30)
 
 
@@ -31,11 +33,15 @@ class NearestMean:
         return self._run(columns, starts, wrap=False, by_margin=False)[0]
 
     def wrap(self, columns: Columns, starts: Ints, by_margin: bool) -> tuple[Floats, Bools]:
-        """Add the nodes in order. Return the result with each one added, and whether that improved on the rest."""
+        """Add the nodes in order. Return the result with each one added, and whether it was kept."""
         return self._run(columns, starts, wrap=True, by_margin=by_margin)
 
     def _run(self, columns: Columns, starts: Ints, wrap: bool, by_margin: bool) -> tuple[Floats, Bools]:
-        nodes = np.ascontiguousarray(columns.among(self._patterns)), columns.levels.astype(np.int64), starts.astype(np.int64)
+        nodes = (
+            np.ascontiguousarray(columns.among(self._patterns)),
+            columns.levels.astype(np.int64),
+            starts.astype(np.int64),
+        )
         return _try_nodes(*self._data, *nodes, self._start.copy(), wrap, by_margin)
 
 
@@ -57,7 +63,7 @@ def _try_nodes(
     classes = np.uint64(means.shape[3])
     results, kept = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1, np.bool_)
     tried, gaps = np.empty_like(kept_so_far), np.empty(classes, np.float32)
-    best = -np.inf
+    merits, best = np.empty(len(probes)), np.full(len(probes), -2.0)
     for node in range(len(results)):
         for i in range(np.uint64(len(probes))):
             row, f = i if wrap else np.uint64(0), np.uint64(fold[i])
@@ -74,10 +80,14 @@ def _try_nodes(
                             gaps[c] += weight * (value - means[f, level, s, c])
                 for c in range(classes):
                     tried[row, c] += gaps[c] * gaps[c]
-            results[node] += _merit(tried, row, np.uint64(truth[i]), by_margin)
-        results[node] /= len(probes)
-        if wrap and results[node] > best + 1e-12:
-            best, kept[node] = results[node], True
+            merits[i] = _merit(tried, row, np.uint64(truth[i]), by_margin)
+        gain = squares = 0.0
+        for i in range(len(probes)):
+            results[node] += merits[i] / len(probes)
+            gain += merits[i] - best[i]
+            squares += (merits[i] - best[i]) ** 2
+        if wrap and gain > 1e-9 - by_margin * _DOUBT * np.sqrt(squares):
+            kept[node], best, merits = True, merits, best
             kept_so_far, tried = tried, kept_so_far
     return results, kept
 

@@ -37,7 +37,9 @@ class Normalizer(NamedTuple):
     @classmethod
     def fit(cls, rule: str, scores: Floats) -> "Normalizer":
         columns = (column[np.isfinite(column)] for column in scores.T)
-        centre, scale = np.array([NORMALIZATIONS[rule](column) if len(column) else (0, 1) for column in columns], float).T
+        centre, scale = np.array(
+            [NORMALIZATIONS[rule](column) if len(column) else (0, 1) for column in columns], float
+        ).T
         return cls(rule, centre, np.where(scale > 0, scale, 1))
 
     def __call__(self, scores: Floats) -> Floats:

@@ -34,12 +34,16 @@ METHODS: dict[str, Entry] = {
     "pls": Entry("feature", "Add the sets' partial least squares variates", partial(feature.Correlated, whiten=False)),
     "probabilistic": Entry("feature", "Multiply the sets' class posteriors", feature.Probabilistic),
     "svm": Entry("feature", "A linear SVM on the joined sets", partial(feature.Classifier, feature.svm_outputs)),
-    "rbfnn": Entry("feature", "An RBF network on the joined sets", partial(feature.Classifier, feature.rbf_network_outputs)),
+    "rbfnn": Entry(
+        "feature", "An RBF network on the joined sets", partial(feature.Classifier, feature.rbf_network_outputs)
+    ),
     "dt-literal": Entry("feature", "The decision tree as published", partial(Tree, literal=True)),
     "dt": Entry("feature", "The decision tree with our two changes", Tree),
     "score-sum": Entry("score", "A weighted sum of normalized scores", score.ScoreSum),
     "score-product": Entry("score", "A weighted product of normalized scores", score.ScoreProduct),
-    "score-logistic": Entry("score", "Logistic regression", partial(Learnt, classifiers.logistic, 200_000, flexible=False)),
+    "score-logistic": Entry(
+        "score", "Logistic regression", partial(Learnt, classifiers.logistic, 200_000, flexible=False)
+    ),
     "score-svm": Entry("score", "An SVM with a Gaussian kernel", partial(Learnt, classifiers.svm, 3_000)),
     "score-mlp": Entry("score", "A perceptron with one hidden layer", partial(Learnt, classifiers.mlp, 10_000)),
     "score-gmm": Entry("score", "The likelihood ratio of Gaussian mixtures", partial(Learnt, classifiers.gmm)),

@@ -51,23 +51,25 @@ class ScoreFuser(Method):
             fused[half] = copy.copy(self).fit_scores(scores[~half], genuine[~half]).fuse(scores[half], attempts[half])
         return fused
 
-    def systems(self, trial: Trial) -> list[Floats]:
-        """The scores to fuse: each matcher on each set."""
-        return [trial.match(index, matcher) for index in range(trial.probes.shape[2]) for matcher in self.matchers_]
+    def systems(self, trial: Trial) -> Floats:
+        """(probes, classes, systems): the scores of each matcher on each set."""
+        return np.dstack(
+            [trial.match(index, matcher) for index in range(trial.probes.shape[2]) for matcher in self.matchers_]
+        )
+
+    def development_systems(self, development: Development) -> Floats:
+        return np.concatenate([ScoreFuser.systems(self, fold) for fold in development.folds])
 
     def fit(self, development: Development) -> Self:
         self.matchers_ = development.matchers
-        return self.fit_scores(_flat(development.scores(self._stacked))[0], development.genuine.ravel())
+        return self.fit_scores(_flat(self.development_systems(development))[0], development.genuine.ravel())
 
     def score(self, trial: Trial) -> Floats:
-        return self.fuse(*_flat(self._stacked(trial))).reshape(len(trial.probes), trial.classes)
+        return self.fuse(*_flat(self.systems(trial))).reshape(len(trial.probes), trial.classes)
 
     def rehearse(self, development: Development) -> Floats:
-        scores, attempts = _flat(development.scores(self._stacked))
+        scores, attempts = _flat(self.development_systems(development))
         return self.fuse_held_out(scores, development.genuine.ravel(), attempts).reshape(development.genuine.shape)
-
-    def _stacked(self, trial: Trial) -> Floats:
-        return np.stack(self.systems(trial), axis=-1)
 
 
 class ScoreSum(ScoreFuser):
@@ -98,8 +100,11 @@ class TwoLevel(ScoreSum):
         self.tree_ = Tree().fit(development)
         return super().fit(development)
 
-    def systems(self, trial: Trial) -> list[Floats]:
-        return [*super().systems(trial), self.tree_.score(trial)]
+    def systems(self, trial: Trial) -> Floats:
+        return np.dstack([super().systems(trial), trial.only_enrolled(self.tree_.score(trial))])
+
+    def development_systems(self, development: Development) -> Floats:
+        return np.dstack([super().development_systems(development), self.tree_.rehearse(development)])
 
 
 class Learnt(ScoreFuser):
@@ -109,7 +114,9 @@ class Learnt(ScoreFuser):
     `most` scores of each are used.
     """
 
-    def __init__(self, train: Callable[[Floats, Bools, Floats], Any], most: int = 20_000, flexible: bool = True) -> None:
+    def __init__(
+        self, train: Callable[[Floats, Bools, Floats], Any], most: int = 20_000, flexible: bool = True
+    ) -> None:
         self.train, self.most, self.flexible = train, most, flexible
 
     def learn(self, scores: Floats, genuine: Bools) -> None:

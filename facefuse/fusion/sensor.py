@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facefuse.arrays import Floats, Ints
+from facefuse.arrays import Floats
+from facefuse.features.out_of_fold import centre
 
 
-def standardized(data: Floats, train: Ints) -> Floats:
+def standardized(data: Floats, training: Floats) -> Floats:
     """One scale for the whole set, so that its columns keep their proportions. An empty cell gets the mean."""
-    known = np.ma.masked_invalid(data[train])
-    centred = np.nan_to_num(data - known.mean(axis=0).filled(np.nan).astype(data.dtype))
-    return centred / (np.sqrt((centred[train] ** 2).mean()) or 1)
+    mean, centred = centre(training)
+    return np.nan_to_num(data - mean) / (np.sqrt(np.square(np.nan_to_num(centred)).mean()) or 1)
 
 
 def sum_sets(sets: Sequence[Floats]) -> Floats:

@@ -1,7 +1,8 @@
 """The paper's decision tree: the best node of each level by a filter, then a forward wrapper."""
 
+from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -58,6 +59,31 @@ class Tree(ColumnMethod):
         self.results_, self.kept_ = development.shared(NearestMean).wrap(columns, starts, by_margin=not self.literal)
         self.columns_ = Columns(*(part[np.repeat(self.kept_, np.diff(starts))] for part in columns))
         return self
+
+    def levels(self, sets: Sequence[str]) -> list[dict[str, Any]]:
+        """For each level: its best node, that node's place in the order of MCC, and whether the wrapper kept it."""
+        rows: list[dict[str, Any]] = []
+        for rank, (node, result, kept) in enumerate(zip(self.nodes_, self.results_, self.kept_, strict=True), 1):
+            members = "+".join(name for name, member in zip(sets, node.members, strict=True) if member)
+            weights = " ".join(f"{weight:.4g}" for weight in node.weights[node.members])
+            row = {
+                "level": node.level + 1,
+                "node": f"{node.kind}({members})",
+                "weights": weights,
+                "mcc": node.mcc,
+                "rank": rank,
+                "kept": bool(kept),
+            }
+            by_set = {f"weight_{name}": weight for name, weight in zip(sets, node.weights, strict=True)}
+            rows.append(row | {"kind": node.kind, "yardstick": result} | by_set)
+        return sorted(rows, key=lambda row: row["level"])
+
+    def rehearse(self, development: Development) -> Floats:
+        """Nodes flatter the probes that they were chosen on, so each half of the folds gets the other half's tree."""
+        trees = [Tree(self.literal).fit(half) for half in reversed(development.halves)]
+        return np.concatenate(
+            [fold.only_enrolled(trees[number % 2].score(fold)) for number, fold in enumerate(development.folds)]
+        )
 
 
 def _candidates(development: Development) -> _Candidates:

@@ -5,7 +5,7 @@ set does not have.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -36,6 +36,10 @@ class Trial:
     @cached_property
     def enrolled(self) -> Bools:
         return np.bincount(self.gallery_labels, minlength=self.classes) > 0
+
+    def only_enrolled(self, scores: Floats) -> Floats:
+        """The scores, with NaN for each class that has no gallery."""
+        return scores if self.enrolled.all() else np.where(self.enrolled, scores, np.nan)
 
     def match(self, index: int, matcher: str = "cosine") -> Floats:
         """(probes, classes) scores on one set alone; NaN where the probe or the class has nothing of it."""
@@ -68,7 +72,7 @@ class Development:
 
     def scores(self, score: Callable[[Trial], Floats]) -> Floats:
         """Score every fold, and stack the probes."""
-        return np.concatenate([score(fold) for fold in self.folds])
+        return np.concatenate([fold.only_enrolled(score(fold)) for fold in self.folds])
 
     @cached_property
     def genuine(self) -> Bools:
@@ -98,6 +102,13 @@ class Development:
         strongest = np.argmax(self.present * (1 + self.accuracies), axis=1)
         reference = means[:, np.arange(len(strongest)), strongest]
         return np.where(np.einsum("cls,cl->ls", means - means.mean(axis=0), reference) < 0, -1, 1).astype(np.float32)
+
+    @cached_property
+    def halves(self) -> list["Development"]:
+        """The even folds and the odd ones; or twice the whole, if either would have no enrolled probe."""
+        number = np.repeat(np.arange(len(self.folds)), [len(fold.probes) for fold in self.folds])
+        halves = [replace(self, folds=self.folds[half::2], truth=self.truth[number % 2 == half]) for half in (0, 1)]
+        return halves if all((half.truth >= 0).any() for half in halves) else [self, self]
 
     def shared(self, compute: Callable[["Development"], Any]) -> Any:
         """`compute(self)`, worked out once for all the methods that ask for it."""

@@ -107,7 +107,11 @@ def _quadrics(vertices: Floats, triangles: Ints, offsets: Ints, fans: Ints) -> F
                 v = fans[i, side]
                 if uses[v] == 1:
                     x, y, z = _normal(vertices, vertices[u, 0], vertices[u, 1], vertices[u, 2], fans[i, 0], fans[i, 1])
-                    ex, ey, ez = vertices[v, 0] - vertices[u, 0], vertices[v, 1] - vertices[u, 1], vertices[v, 2] - vertices[u, 2]
+                    ex, ey, ez = (
+                        vertices[v, 0] - vertices[u, 0],
+                        vertices[v, 1] - vertices[u, 1],
+                        vertices[v, 2] - vertices[u, 2],
+                    )
                     weight = _BORDER_WEIGHT / (x * x + y * y + z * z + 1e-30)
                     wall = _plane(vertices, np.uint32(u), ey * z - ez * y, ez * x - ex * z, ex * y - ey * x, weight)
                     for k in range(10):
@@ -178,7 +182,14 @@ def _settle(vertices: Floats, memory: Floats, offsets: Ints, fans: Ints) -> None
     for n in range(len(vertices)):
         u = np.uint32(n)
         x, y, z = vertices[u, 0], vertices[u, 1], vertices[u, 2]
-        xx, yy, zz, xy, xz, yz = memory[u, 0], memory[u, 1], memory[u, 2], memory[u, 3] / 2, memory[u, 4] / 2, memory[u, 5] / 2
+        xx, yy, zz, xy, xz, yz = (
+            memory[u, 0],
+            memory[u, 1],
+            memory[u, 2],
+            memory[u, 3] / 2,
+            memory[u, 4] / 2,
+            memory[u, 5] / 2,
+        )
         gx = xx * x + xy * y + xz * z + memory[u, 6] / 2
         gy = xy * x + yy * y + yz * z + memory[u, 7] / 2
         gz = xz * x + yz * y + zz * z + memory[u, 8] / 2
@@ -196,7 +207,16 @@ def _settle(vertices: Floats, memory: Floats, offsets: Ints, fans: Ints) -> None
 
 @inline
 def _folds(
-    vertices: Floats, memory: Floats, offsets: Ints, fans: Ints, moved: Ints, u: int, v: int, x: float, y: float, z: float
+    vertices: Floats,
+    memory: Floats,
+    offsets: Ints,
+    fans: Ints,
+    moved: Ints,
+    u: int,
+    v: int,
+    x: float,
+    y: float,
+    z: float,
 ) -> bool:
     """Whether moving u to (x, y, z) turns a triangle over: against itself, the original surface, or the view along z.
 
@@ -251,7 +271,11 @@ def _apply(triangles: Ints, moved: Ints) -> Ints:
     kept = np.empty((len(triangles), 3), np.int32)
     m = np.uint64(0)
     for t in range(len(triangles)):
-        a, b, c = moved[np.uint32(triangles[t, 0])], moved[np.uint32(triangles[t, 1])], moved[np.uint32(triangles[t, 2])]
+        a, b, c = (
+            moved[np.uint32(triangles[t, 0])],
+            moved[np.uint32(triangles[t, 1])],
+            moved[np.uint32(triangles[t, 2])],
+        )
         kept[m, 0], kept[m, 1], kept[m, 2] = a, b, c
         m += np.uint64((a != b) & (b != c) & (a != c))
     return kept[:m]

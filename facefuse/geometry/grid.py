@@ -30,12 +30,6 @@ class Grid:
     def mean_face(self) -> Floats:
         return template.mean_face(*self.xy)
 
-    def unpack(self, pixels: Floats) -> Floats:
-        """Images from (..., pixels in the mask), with NaN outside the mask."""
-        images = np.full((*pixels.shape[:-1], *self.mask.shape), np.nan, np.float32)
-        images[..., self.mask] = pixels
-        return images
-
     def smooth(self, image: Floats, sigma_mm: float, dx: int = 0, dy: int = 0) -> Floats:
         """A Gaussian filter, or its derivative of order `dx` and `dy`, per millimetre."""
         rows, columns = self.mask.shape

@@ -100,7 +100,10 @@ def _match(near: Floats, count: int, pose: Floats, table: Floats, matches: Float
     found = np.uint64(0)
     for i in range(count):
         x, y, z = _to_face(pose, near[0, i] - pose[0, 3], near[1, i] - pose[1, 3], near[2, i] - pose[2, 3])
-        r, c = np.uint32(min(max(y + _ROW + 0.5, 0), _ROWS - 1)), np.uint32(min(max(x + _COLUMN + 0.5, 0), _COLUMNS - 1))
+        r, c = (
+            np.uint32(min(max(y + _ROW + 0.5, 0), _ROWS - 1)),
+            np.uint32(min(max(x + _COLUMN + 0.5, 0), _COLUMNS - 1)),
+        )
         nx, ny, nz = table[r, c, 0], table[r, c, 1], table[r, c, 2]
         mx, my, mz = _to_face(pose, near[3, i], near[4, i], near[5, i])
         matches[0, found], matches[1, found], matches[2, found] = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx

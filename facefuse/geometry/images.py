@@ -1,17 +1,21 @@
 """The images of a frontal face. An image kind is a function of a `View`, and a line in `IMAGE_KINDS`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
+from facefuse.errors import FacefuseError
+from facefuse.geometry import head
 from facefuse.geometry.grid import Grid
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
 from facefuse.kernel import kernel
 
+# A pixel this far off the mean face is the neck, a collar or a hand.
+_CLUTTER_MM = 25.0
 _CURVATURE_SCALE_MM = 3.0
 _CURVATURE_LIMIT = 0.15  # per millimetre
 
@@ -37,7 +41,9 @@ class View:
     @cached_property
     def depth(self) -> Floats:
         """In millimetres, with the gaps filled."""
-        return self.grid.mean_face + self.grid.fill(self._layers[0] - self.grid.mean_face)
+        offsets = self._layers[0] - self.grid.mean_face
+        clutter = np.abs(offsets - np.median(offsets[self.seen][::7])) > _CLUTTER_MM
+        return self.grid.mean_face + self.grid.fill(np.where(clutter, np.nan, offsets))
 
     @property
     def edge_length(self) -> Floats:
@@ -45,12 +51,27 @@ class View:
         return self._layers[1]
 
     @cached_property
-    def curvatures(self) -> tuple[Floats, Floats]:
-        """The larger and the smaller principal curvature, per millimetre, convex positive."""
-        return principal_curvatures(self.depth, self.grid, _CURVATURE_SCALE_MM)
+    def head(self) -> Floats:
+        """The unrolled head, which has a grid of its own."""
+        return head.relief(self.mesh)
+
+    def draw_all(self, kinds: Mapping[str, "ImageKind"]) -> dict[str, Floats]:
+        """An image of each kind, with NaN outside its mask; or none, if nothing of the mesh is in view."""
+        images = {}
+        for name, kind in kinds.items() if self.seen.any() else ():
+            image = np.asarray(kind(self), np.float32)
+            if kind not in _UNROLLED:
+                if image.shape != self.seen.shape or not np.isfinite(image[self.grid.mask]).all():
+                    raise FacefuseError(
+                        f"The image kind '{name}' must give finite values in the shape {self.seen.shape}; view.grid.fill fills gaps."
+                    )
+                image = np.where(self.grid.mask, image, np.nan)
+            images[name] = image
+        return images
 
 
 def principal_curvatures(depth: Floats, grid: Grid, scale_mm: float) -> tuple[Floats, Floats]:
+    """The larger and the smaller principal curvature, per millimetre, convex positive."""
     orders = (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)
     p, q, r, s, t = (grid.smooth(depth, scale_mm, *order) for order in orders)
     stretch = 1 + p * p + q * q
@@ -64,18 +85,32 @@ def range_image(view: View) -> Floats:
 
 
 def max_curvature_image(view: View) -> Floats:
-    return np.clip(view.curvatures[0], -_CURVATURE_LIMIT, _CURVATURE_LIMIT)
+    larger, _ = principal_curvatures(view.depth, view.grid, _CURVATURE_SCALE_MM)
+    return np.clip(larger, -_CURVATURE_LIMIT, _CURVATURE_LIMIT)
 
 
 def average_edge_image(view: View) -> Floats:
     return view.grid.smooth(view.grid.fill(np.log(view.edge_length)), 3.0)
 
 
+def head_image(view: View) -> Floats:
+    return np.where(head.MASK, view.head, np.nan)
+
+
+def normal_image(view: View) -> Floats:
+    """How the head's normals tilt from the mean head's, down and across, side by side; squashed to tame outliers."""
+    slopes = np.gradient(view.head, head.STEP_DEGREES)
+    return np.hstack([np.where(head.MASK, np.tanh(slope / 0.2), np.nan) for slope in slopes])
+
+
+_UNROLLED = (head_image, normal_image)
 ImageKind = Callable[[View], Floats]
 IMAGE_KINDS: dict[str, ImageKind] = {
     "mpci": max_curvature_image,
     "aei": average_edge_image,
     "ri": range_image,
+    "head": head_image,
+    "normals": normal_image,
 }
 
 

@@ -41,6 +41,12 @@ def submesh(mesh: Mesh, keep: Bools) -> Mesh:
     return Mesh(mesh.vertices.take(used, axis=0), triangles)
 
 
+def grid_triangles(rows: int, columns: int) -> Ints:
+    """Two triangles for each cell of a grid of vertices, upper left and then lower right."""
+    corner = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)[:-1, :-1]
+    return (corner.reshape(-1, 1) + np.array([0, columns, 1, 1, columns, columns + 1], np.int32)).reshape(-1, 3)
+
+
 def triangles_among(mesh: Mesh, chosen: Bools) -> Bools:
     """Which triangles have all three corners among the chosen vertices."""
     corners = chosen.take(mesh.triangles)

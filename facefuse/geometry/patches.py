@@ -50,14 +50,18 @@ def surroundings(patches: Patches, centres: Floats, radius_mm: float) -> Patches
     """The patches within a radius of each centre, merged into one."""
 
     def key(points: Floats) -> Ints:
-        return np.floor(points[:, 0] / radius_mm).astype(np.int64) * 2**24 + np.floor(points[:, 1] / radius_mm).astype(np.int64)
+        return np.floor(points[:, 0] / radius_mm).astype(np.int64) * 2**24 + np.floor(points[:, 1] / radius_mm).astype(
+            np.int64
+        )
 
     keys = key(patches.points)
     order = np.argsort(keys, kind="stable")
     columns = key(centres)[:, None] + np.array([-1, 0, 1]) * 2**24
     starts, stops = np.searchsorted(keys[order], columns - 1), np.searchsorted(keys[order], columns + 2)
     return Patches(
-        *_sum_near(patches.points[order], patches.vectors[order], patches.areas[order], centres, starts, stops, radius_mm)
+        *_sum_near(
+            patches.points[order], patches.vectors[order], patches.areas[order], centres, starts, stops, radius_mm
+        )
     )
 
 
@@ -122,6 +126,10 @@ def _sum_near(
                 area = near * areas[j]
                 x, y, z, total = x + area * dx, y + area * dy, z + area * dz, total + area
                 nx, ny, nz = nx + near * vectors[j, 0], ny + near * vectors[j, 1], nz + near * vectors[j, 2]
-        means[i, 0], means[i, 1], means[i, 2] = centres[i, 0] + x / total, centres[i, 1] + y / total, centres[i, 2] + z / total
+        means[i, 0], means[i, 1], means[i, 2] = (
+            centres[i, 0] + x / total,
+            centres[i, 1] + y / total,
+            centres[i, 2] + z / total,
+        )
         sums[i, 0], sums[i, 1], sums[i, 2] = nx, ny, nz
     return means, sums

@@ -14,7 +14,7 @@ from facefuse.geometry.rotations import turn
 from facefuse.geometry.triangulate import triangulate_cloud
 
 # Spheres, boxes and random hills score under NO_FACE, and heads seen the wrong way up under SURE.
-NO_FACE, SURE = 0.175, 0.28
+NO_FACE, SURE = 0.18, 0.30
 # At this score the first few nose candidates are enough.
 _CLEAR = 0.40
 _CANDIDATES = 60
@@ -49,7 +49,7 @@ def find_face(
         rank = fit if usual else fit * NO_FACE / SURE
         if rank > best_rank:
             best, best_rank = (scale, view.T @ pose, fit), rank
-        if fit > (SURE if usual else _CLEAR):
+        if fit > (_CLEAR if not usual else SURE - 0.05 if from_front else SURE + 0.03):
             best, best_rank = (scale, view.T @ pose, fit), fit
             break
     if best is None or (best_rank < NO_FACE and nose_mm is None):
@@ -101,6 +101,8 @@ def _search(patches: Patches, nose: Floats | None) -> tuple[Floats, float]:
         starts[..., :3], starts[..., 3] = _STARTS, noses[:, None]
         poses, fits = icp.refine(sparse, starts.reshape(-1, 3, 4), (20, 14, 10, 8))
         poses, fits = icp.refine(rows, poses[np.argsort(-fits, kind="stable")[:keep]], (8,) * 4 + (6,) * 8)
+        if keep > 20 and max(best_fit, fits.max(initial=0)) < SURE:
+            poses, fits = _resized(rows, poses[np.argsort(-fits, kind="stable")[:12]])
         fits *= (poses[:, 1, 1] > 0.3) & (poses[:, 2, 2] > -0.25)  # upright, and not facing away
         if nose is not None:
             fits *= np.linalg.norm(poses[:, :, 3] - nose, axis=1) < 25
@@ -109,6 +111,17 @@ def _search(patches: Patches, nose: Floats | None) -> tuple[Floats, float]:
         if best_fit > _CLEAR:
             break
     return best, best_fit
+
+
+def _resized(rows: Floats, poses: Floats) -> tuple[Floats, Floats]:
+    """Refine again with a smaller and a larger mean face too, for a head of unusual size."""
+    found = []
+    for size in 0.88, 1.0, 1.14:
+        moved, fits = icp.refine(
+            rows / np.r_[[size] * 3, [1] * 6, size**2], poses / (1, 1, 1, size), (8,) * 4 + (6,) * 6
+        )
+        found.append((moved * (1, 1, 1, size), fits))
+    return np.concatenate([poses for poses, _ in found]), np.concatenate([fits for _, fits in found])
 
 
 def _nose_candidates(patches: Patches) -> Iterator[tuple[Floats, int]]:

@@ -11,3 +11,15 @@ def turn(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Floats:
     about_y = np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
     about_x = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
     return about_y @ about_x @ np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]])
+
+
+def rotation_vector(matrix: Floats) -> Floats:
+    """The axis times the angle in radians, by way of the quaternion, which is exact at half a turn too."""
+    spin = np.array([matrix[2, 1] - matrix[1, 2], matrix[0, 2] - matrix[2, 0], matrix[1, 0] - matrix[0, 1]])
+    outer = np.empty((4, 4))  # four times the quaternion's outer product with itself
+    outer[0] = outer[:, 0] = 1 + matrix.trace(), *spin
+    outer[1:, 1:] = matrix + matrix.T + (1 - matrix.trace()) * np.eye(3)
+    row = outer[outer.diagonal().argmax()]
+    real, imaginary = abs(row[0]), row[1:] * (1 if row[0] >= 0 else -1)
+    length = np.linalg.norm(imaginary)
+    return 2 * np.arctan2(length, real) * imaginary / (length or 1)

@@ -7,6 +7,7 @@ Creative Technologies (MIT licence).
 import numpy as np
 
 from facefuse.arrays import Floats
+from facefuse.geometry.mesh import Mesh, grid_triangles
 
 # Coefficients of (x / 100)^i (y / 100)^j, by i and then j.
 _SURFACE = {
@@ -30,6 +31,7 @@ _BUMPS = (
 )
 CENTRE_Y_MM = 12.0
 RADII_MM = (72.0, 98.0)
+MESH_SHAPE = (101, 75)
 
 
 def oval(x: Floats, y: Floats, radii_mm: tuple[float, float] = RADII_MM) -> Floats:
@@ -47,6 +49,14 @@ def mean_face(x: Floats, y: Floats) -> Floats:
     for cx, cy, sx, sy, height in _BUMPS:
         depth += height * (bump(x, y, cx, cy, sx, sy) + bump(x, y, -cx, cy, sx, sy))
     return depth
+
+
+def mean_mesh() -> Mesh:
+    """The oval of the mean face. Its vertices are the whole of a 2 mm grid of `MESH_SHAPE`."""
+    down, across = np.indices(MESH_SHAPE) * 2.0
+    x, y = (across - 74).ravel(), (112 - down).ravel()
+    triangles = grid_triangles(*MESH_SHAPE)
+    return Mesh(np.column_stack([x, y, mean_face(x, y)]), triangles[(oval(x, y)[triangles] < 1).all(axis=1)])
 
 
 def bump(x: Floats, y: Floats, cx: float, cy: float, sx: float, sy: float) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from facefuse.arrays import Bools, Floats
-from facefuse.geometry.mesh import Mesh, submesh
+from facefuse.geometry.mesh import Mesh, grid_triangles, submesh
 
 # An edge this many times the usual spacing bridges a jump in depth.
 _JUMP = 6.0
@@ -39,9 +39,7 @@ def triangulate_grid(points: Floats) -> Mesh:
     short_across, short_down = length(across) < limit, length(down) < limit
     upper = short_across[:-1] & short_down[:, :-1] & (diagonal < limit)
     lower = short_across[1:] & short_down[:, 1:] & (diagonal < limit)
-    corner = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)[:-1, :-1]
-    triangles = corner.reshape(-1, 1) + np.array([0, columns, 1, 1, columns, columns + 1], np.int32)
-    grid = Mesh(np.ascontiguousarray(points.reshape(-1, 3), np.float64), triangles.reshape(-1, 3))
+    grid = Mesh(np.ascontiguousarray(points.reshape(-1, 3), np.float64), grid_triangles(rows, columns))
     return submesh(grid, np.stack([upper, lower], axis=-1).ravel())
 
 

@@ -111,7 +111,9 @@ def join(parts: Iterable[tuple[Any, Any]]) -> Mesh:
             polygons = np.asarray(polygons)
             check_indices(polygons, len(points))
             fans = [[0, corner - 1, corner] for corner in range(2, polygons.shape[1])]
-            triangles.append((polygons if len(fans) == 1 else polygons[:, fans]).reshape(-1, 3).astype(np.int32) + offset)
+            triangles.append(
+                (polygons if len(fans) == 1 else polygons[:, fans]).reshape(-1, 3).astype(np.int32) + offset
+            )
             count += len(triangles[-1])
         offset += len(points)
         limits.check(offset, 3 * limits.TRIANGLES, "corners")
@@ -126,7 +128,9 @@ def _load(file: Any, file_type: str, **options: Any) -> Mesh:
     stream = file if isinstance(file, io.StringIO) else io.BytesIO(file.read())
     scene = trimesh.load_scene(stream, file_type=file_type, process=False, **options)
     placed = ((matrix, scene.geometry[name]) for matrix, name in map(scene.graph.get, scene.graph.nodes_geometry))
-    return join((trimesh.transform_points(part.vertices, matrix), getattr(part, "faces", None)) for matrix, part in placed)
+    return join(
+        (trimesh.transform_points(part.vertices, matrix), getattr(part, "faces", None)) for matrix, part in placed
+    )
 
 
 def _as_text(file: BinaryIO) -> io.StringIO:

@@ -54,6 +54,10 @@ def format_of(name: str) -> str:
     return name.lower().removesuffix(".gz").rpartition(".")[2]
 
 
+def units_of(scale: float) -> str:
+    return next(name for name, millimetres in MM_PER_UNIT.items() if millimetres == scale)
+
+
 def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Camera | None = None) -> Scan:
     """Read, check and weld. Whatever is wrong with the file, the error is a `FacefuseError` that gives the cause."""
     kind, camera = format_of(name), camera or depth.Camera()
@@ -62,7 +66,11 @@ def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Came
     try:
         with np.errstate(all="ignore"):
             file = _unpacked(file)
-            mesh = depth.unproject(DEPTH_FORMATS[kind](file), camera) if kind in DEPTH_FORMATS else MESH_FORMATS[kind](file)
+            mesh = (
+                depth.unproject(DEPTH_FORMATS[kind](file), camera)
+                if kind in DEPTH_FORMATS
+                else MESH_FORMATS[kind](file)
+            )
             mesh = weld(*mesh)
     except FacefuseError:
         raise

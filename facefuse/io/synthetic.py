@@ -28,7 +28,7 @@ _PITCH_MM = 1.25
 _VIEW = (200, 176)
 _NOISE_MM = 0.45
 # How people differ: smooth random displacements, as (width, size) in millimetres.
-_IDENTITY = ((45.0, 2.2), (16.0, 0.7), (7.0, 0.25))
+_IDENTITY = ((45.0, 1.8), (16.0, 0.55), (7.0, 0.2))
 # Displacements by expression, mirrored in x: a Gaussian's centre and widths, and the shift at its peak.
 _EXPRESSIONS = (
     (((26, -34, 14, 14), (6, 6, -5)), ((38, -4, 16, 16), (1, 3, 4))),  # smile
@@ -47,15 +47,17 @@ def pose_name(sample: int) -> str:
 def synthetic_scan(seed: int, subject: int, sample: int) -> Mesh:
     """One scan, in millimetres. The same arguments give the same mesh, however many others are drawn."""
     rng = np.random.default_rng([seed, subject, sample + 1])
-    _, triangles, expressions, shape = _mean_head()
+    (_, triangles), expressions = _mean_head()
     strengths = rng.uniform(0.2, 1.2, len(expressions)) * (rng.random(len(expressions)) < 0.35)
     head = _person(seed, subject) + np.tensordot(strengths, expressions, 1)
-    head += _field(rng, shape, 2.0, 22.0, 3).reshape(3, -1).T * 0.6
+    head += _field(rng, template.MESH_SHAPE, 2.0, 22.0, 3).reshape(3, -1).T * 0.8
     rotation = turn(*rng.normal([*POSES[pose_name(sample)], 0], [3, 3, 4]))
     head = (head - [0, 10, -45]) @ rotation.T + rng.normal(0, 3, 3)
 
     rows, columns = _VIEW
-    depth = rasterize(head[:, 0] / _PITCH_MM + columns / 2, rows / 2 - head[:, 1] / _PITCH_MM, head[:, 2:], triangles, _VIEW)[0]
+    depth = rasterize(
+        head[:, 0] / _PITCH_MM + columns / 2, rows / 2 - head[:, 1] / _PITCH_MM, head[:, 2:], triangles, _VIEW
+    )[0]
     noise_mm = _NOISE_MM * (2 if pose_name(sample) == "dark" else 1)
     depth += noise_mm * (rng.standard_normal(_VIEW) + _field(rng, _VIEW, _PITCH_MM, 9.0)[0])
     depth[_field(rng, _VIEW, _PITCH_MM, 3.0)[0] > 2.6] = np.nan
@@ -67,8 +69,8 @@ def synthetic_scan(seed: int, subject: int, sample: int) -> Mesh:
 @lru_cache(maxsize=4)
 def _person(seed: int, subject: int) -> Floats:
     rng = np.random.default_rng([seed, subject, 0])
-    mean, _, _, shape = _mean_head()
-    shift = sum(size * _field(rng, shape, 2.0, width, 3) for width, size in _IDENTITY)
+    mean = _mean_head()[0].vertices
+    shift = sum(size * _field(rng, template.MESH_SHAPE, 2.0, width, 3) for width, size in _IDENTITY)
     # Faces are nearly symmetric.
     shift = 0.8 * shift + 0.6 * np.flip(shift, axis=2) * np.array([-1, 1, 1])[:, None, None]
     vertices = mean * rng.normal(1, 0.025, 3) + shift.reshape(3, -1).T
@@ -77,23 +79,21 @@ def _person(seed: int, subject: int) -> Floats:
 
 
 @cache
-def _mean_head() -> tuple[Floats, np.ndarray, Floats, tuple[int, int]]:
-    """The mean face on a 2 mm grid, its triangles, its expressions, and the grid's shape."""
-    y, x = np.mgrid[112:-90:-2, -74:75:2].astype(float)
-    vertices = np.dstack([x, y, template.mean_face(x, y)]).reshape(-1, 3)
-    columns = x.shape[1]
-    corner = np.arange(x.size, dtype=np.int32).reshape(x.shape)[:-1, :-1].reshape(-1, 1)
-    triangles = (corner + np.array([0, columns, 1, 1, columns, columns + 1], np.int32)).reshape(-1, 3)
-    triangles = triangles[(template.oval(x, y).ravel()[triangles] < 1).all(axis=1)]
+def _mean_head() -> tuple[Mesh, Floats]:
+    """The mean face, and how each expression moves its vertices."""
+    mesh = template.mean_mesh()
+    x, y, _ = mesh.vertices.T
     expressions = np.zeros((len(_EXPRESSIONS), x.size, 3))
     for moved, parts in zip(expressions, _EXPRESSIONS, strict=True):
         for (cx, cy, sx, sy), (dx, dy, dz) in parts:
             for side in -1, 1:
                 moved += np.outer(template.bump(x, y, side * cx, cy, sx, sy), [side * dx, dy, dz])
-    return vertices, triangles, expressions, (x.shape[0], columns)
+    return mesh, expressions
 
 
-def _field(rng: np.random.Generator, shape: tuple[int, int], pixel_mm: float, width_mm: float, count: int = 1) -> Floats:
+def _field(
+    rng: np.random.Generator, shape: tuple[int, int], pixel_mm: float, width_mm: float, count: int = 1
+) -> Floats:
     """(count, *shape) smooth random values of unit variance."""
     down, across = (_smoother(size, width_mm / pixel_mm) for size in shape)
     return down @ rng.standard_normal((count, down.shape[1], across.shape[1])) @ across.T

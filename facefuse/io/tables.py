@@ -1,7 +1,6 @@
 """The one reader and writer of delimited text: manifests, feature tables, scores and results."""
 
 import csv
-import io
 import json
 import re
 import unicodedata
@@ -81,16 +80,16 @@ class Table:
                 names=range(self.width),
                 index_col=False,
                 skipinitialspace=True,
-                dtype=dict.fromkeys(text, "category"),
+                dtype=dict.fromkeys(text, object),
                 keep_default_na=False,
                 na_values={column: blank for column in range(self.width) if column not in text},
                 float_precision="round_trip" if self.path.stat().st_size < 2**25 else None,
                 low_memory=self.width < 50,
             )
         for column in text:
-            cells = frame[column].cat
-            codes, names = pd.factorize(np.array([*map(clean_text, cells.categories), ""], object))
-            frame[column] = pd.Categorical.from_codes(codes[cells.codes], names)
+            cells, spellings = pd.factorize(frame[column].to_numpy())
+            codes, names = pd.factorize(np.array([*map(clean_text, spellings), ""], object))
+            frame[column] = pd.Categorical.from_codes(codes.astype(np.int32)[cells], names)
         empty = np.ones(len(frame), bool)
         for column in frame:
             if empty.any():
@@ -118,7 +117,9 @@ class Table:
         wrong = cells[values.isna() & (cells != "nan")]
         if len(wrong):
             (row, column), cell = wrong.index[0], wrong.iloc[0]
-            raise self.error(row, f"column {column + 1} has {repr(cell) if cell else 'nothing'} where a number should be.")
+            raise self.error(
+                row, f"column {column + 1} has {repr(cell) if cell else 'nothing'} where a number should be."
+            )
         parsed = frame.drop(columns=unparsed).join(values.unstack())
         return parsed[frame.columns].to_numpy(np.float64)
 
@@ -171,7 +172,9 @@ def _first_full_row(rows: list[list[str]], width: int) -> int:
     """Titles and notes above a table fill fewer cells than its rows do."""
     filled = [sum(map(bool, row)) for row in rows]
     least = max(min(width, 2), (sorted(filled)[len(filled) // 2] + 1) // 2)
-    full = (i for i, row in enumerate(rows) if len(row) >= width - 1 and (filled[i] >= least or any(map(is_number, row))))
+    full = (
+        i for i, row in enumerate(rows) if len(row) >= width - 1 and (filled[i] >= least or any(map(is_number, row)))
+    )
     return next(full, 0)
 
 
@@ -194,11 +197,16 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def csv_bytes(frame: pd.DataFrame) -> bytes:
+def csv_bytes(frame: pd.DataFrame, exact: bool = False) -> bytes:
+    """Numbers get ten digits and NaN an empty cell; with `exact`, all their digits and `nan`."""
+
     def guard(cell: object) -> object:
         return as_text(cell) if isinstance(cell, str) else cell
 
-    guarded = frame.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(guard))
-    buffer = io.StringIO()
-    guarded.rename(columns=guard).to_csv(buffer, index=False, lineterminator="\n", float_format="%.10g")
-    return buffer.getvalue().encode(errors="backslashreplace")
+    guarded = frame.assign(
+        **{name: column.map(guard) for name, column in frame.items() if column.dtype.kind not in "biuf"}
+    )
+    style = {"na_rep": "nan"} if exact else {"float_format": "%.10g"}
+    return str(guarded.rename(columns=guard).to_csv(index=False, lineterminator="\n", **style)).encode(
+        errors="backslashreplace"
+    )

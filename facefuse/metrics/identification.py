@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facefuse.arrays import Bools, Floats
+from facefuse.arrays import Bools, Floats, Ints
 
 
 def best_scores(scores: Floats, among: Bools) -> Floats:
@@ -17,5 +17,20 @@ def rank_credit(scores: Floats, genuine: Bools, ranks: int = 1) -> Floats:
     """
     own = best_scores(scores, genuine)[:, None]
     ahead, tied = (scores > own).sum(axis=1), ((scores == own) & ~genuine).sum(axis=1)
-    credit = (np.arange(1, ranks + 1) - ahead[:, None]) / (tied[:, None] + 1)
-    return np.clip(credit, 0, 1) * ~np.isnan(own)
+    return _credit(ahead, tied, ranks) * ~np.isnan(own)
+
+
+def rank_rates(scores: Floats, genuine: Bools, probes: Ints, ranks: int) -> Floats:
+    """The rate at each rank from a flat list of comparisons, among the probes that have a genuine one."""
+    count = int(probes.max()) + 1
+    own, mated = np.full(count, np.nan), np.bincount(probes[genuine], minlength=count) > 0
+    np.fmax.at(own, probes[genuine], scores[genuine])
+    to_beat = own[probes]
+    ahead, tied = (
+        np.bincount(probes[where], minlength=count) for where in (scores > to_beat, (scores == to_beat) & ~genuine)
+    )
+    return (_credit(ahead, tied, ranks) * ~np.isnan(own[:, None]))[mated].mean(axis=0)
+
+
+def _credit(ahead: Ints, tied: Ints, ranks: int) -> Floats:
+    return np.clip((np.arange(1, ranks + 1) - ahead[:, None]) / (tied[:, None] + 1), 0, 1)

@@ -98,6 +98,22 @@ class Scores:
         matches, misses = self.errors(np.unique(thresholds))
         return matches / len(self.impostor), misses / len(self.genuine)
 
+    def histogram(self, bins: int = 50) -> tuple[Floats, Floats, Floats]:
+        """The bins' edges, and the genuine and the impostor scores in each. The outer bins take in any far outliers."""
+        ends = [
+            side[index]
+            for side in (self.genuine, self.impostor)
+            if len(side)
+            for index in (len(side) // 1000, -1 - len(side) // 1000)
+        ]
+        ends = [end for end in ends if np.isfinite(end)] or [0.0]
+        edges = np.linspace(min(ends), max(ends) + 1e-9, bins + 1)
+        genuine, impostor = (
+            np.diff(side.searchsorted(edges[1:-1]), prepend=0, append=len(side))
+            for side in (self.genuine, self.impostor)
+        )
+        return edges, genuine.astype(float), impostor.astype(float)
+
     def _midway_above(self, score: float) -> float:
         """A threshold that decides as `score` does, but that no rounding of a saved score can cross."""
         sides = self.genuine, self.impostor

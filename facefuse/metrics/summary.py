@@ -2,8 +2,30 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from facefuse.errors import FacefuseError
 from facefuse.metrics import separation
 from facefuse.metrics.rates import FMR_TARGETS, Scores
+
+
+def error_rates(y_true: ArrayLike, y_score: ArrayLike, threshold: float | None = None) -> dict[str, Any]:
+    """`summarize` in scikit-learn's style: `y_true` is true, or 1, for a genuine comparison."""
+    return summarize(_labelled(y_true, y_score), threshold)
+
+
+def equal_error_rate(y_true: ArrayLike, y_score: ArrayLike) -> float:
+    return _labelled(y_true, y_score).eer
+
+
+def _labelled(y_true: ArrayLike, y_score: ArrayLike) -> Scores:
+    genuine, values = np.asarray(y_true) == 1, np.asarray(y_score, np.float64)
+    if genuine.shape != values.shape or not (scores := Scores(values[genuine], values[~genuine])).complete:
+        raise FacefuseError(
+            "y_true and y_score need the same shape, and valid scores of both genuine and impostor comparisons."
+        )
+    return scores
 
 
 def summarize(scores: Scores, threshold: float | None = None) -> dict[str, Any]:

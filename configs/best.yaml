@@ -1,0 +1,6 @@
+# The most accurate pipeline that we know. The row named `best` is the method that we recommend.
+extends: paper
+preprocess: {crop_mm: 170}
+images: [ri, head, normals]
+extract: {components: 150}
+methods: [concat, dt, best=score-sum]

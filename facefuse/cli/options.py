@@ -1,0 +1,96 @@
+"""The options that every command takes, before or after its name."""
+
+import runpy
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from facefuse.experiment.config import Config
+    from facefuse.experiment.workers import Workers
+
+F = TypeVar("F", bound=Callable[..., Any])
+FILE = click.Path(path_type=Path)
+
+
+@dataclass
+class Common:
+    config: str | None = None
+    input: str | None = None
+    output: str | None = None
+    set: list[str] = field(default_factory=list)
+    plugin: list[str] = field(default_factory=list)
+    jobs: int | None = None
+    scheduler: str | None = None
+    quiet: bool = False
+
+    def start(self) -> None:
+        from facefuse.cli.terminal import start_logging
+
+        start_logging(self.quiet)
+        while self.plugin:
+            runpy.run_path(self.plugin.pop(0))
+
+    def load(self, base: dict[str, Any] | None = None) -> "Config":
+        from facefuse.experiment.loading import load_config
+
+        paths = [f"{key}={value}" for key, value in (("dataset.path", self.input), ("output", self.output)) if value]
+        return load_config(self.config, [*self.set, *paths], base)
+
+    def workers(self) -> "Workers":
+        from facefuse.cli.terminal import progress_bars
+        from facefuse.experiment.cluster import Cluster
+        from facefuse.experiment.workers import Workers
+
+        progress = progress_bars(self.quiet)
+        return Cluster(self.scheduler, progress) if self.scheduler else Workers(self.jobs, progress)
+
+
+def common() -> Common:
+    """The common options of this call, with the log and the plug-ins started."""
+    options = click.get_current_context().find_root().ensure_object(Common)
+    options.start()
+    return options
+
+
+def _remember(ctx: click.Context, parameter: click.Parameter, value: Any) -> None:
+    options, name = ctx.find_root().ensure_object(Common), str(parameter.name)
+    if value:
+        setattr(options, name, [*getattr(options, name), *value] if parameter.multiple else value)
+
+
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _option(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    return click.option(*names, expose_value=False, callback=_remember, **settings)
+
+
+common_options = stacked(
+    _option(
+        "-c", "--config", metavar="FILE|PRESET", help="A YAML file, or paper, quick or best. [facefuse.yaml, or paper]"
+    ),
+    _option("-i", "--input", metavar="PATH", help="A folder of scans, a CSV manifest or one scan."),
+    _option("-o", "--output", metavar="DIR", help="Where the files go. [runs/<config>]"),
+    _option("--set", metavar="KEY=VALUE", multiple=True, help="Change one setting; repeatable."),
+    _option(
+        "--plugin",
+        type=click.Path(exists=True, dir_okay=False),
+        multiple=True,
+        help="Run this Python file first, to add methods or images.",
+    ),
+    _option("-j", "--jobs", type=click.IntRange(min=1, max=1024), metavar="N", help="Worker processes. [all cores]"),
+    _option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
+    _option("-q", "--quiet", is_flag=True, help="No progress or notes."),
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+CHANCE = click.FloatRange(0, 1, min_open=True, max_open=True)

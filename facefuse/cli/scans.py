@@ -1,0 +1,132 @@
+"""The tools that look at scans, or make them."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from facefuse.cli.options import FILE, common, common_options, json_option
+from facefuse.errors import FacefuseError
+
+
+@click.command()
+@click.argument("folder", type=FILE, default=".")
+@common_options
+def init(folder: Path) -> None:
+    """Look at a folder of scans, and write a facefuse.yaml for it.
+
+    \b
+    Examples:
+      facefuse init my-scans
+      facefuse init depth-maps --set dataset.depth.fx=365
+    """
+    from facefuse.cli.terminal import say
+    from facefuse.experiment.first_config import suggest_config
+    from facefuse.experiment.loading import LOCAL_FILE
+    from facefuse.experiment.scan_task import announce_compiling
+    from facefuse.io.atomic import write_atomic
+
+    options = common()
+    target = Path(options.output or ".") / LOCAL_FILE
+    if target.exists():
+        raise FacefuseError(f"{target} exists already. Move it away, or edit it.")
+    announce_compiling()
+    text, notes = suggest_config(Path(options.input or folder), target, options.load().dataset.depth)
+    write_atomic(target, text.encode())
+    say("\n".join([*notes, f"Wrote {target}. Next: facefuse run" + f" -c {target}" * bool(options.output)]))
+
+
+@click.command()
+@click.argument("folder", type=FILE)
+@click.option("--subjects", type=int, help="How many people. [38]")
+@click.option("--samples", type=int, help="Scans of each. [10]")
+@click.option("--seed", type=int, help="Another seed gives other people. [0]")
+@common_options
+def synth(folder: Path, **sizes: int | None) -> None:
+    """Write the synthetic faces as PLY files, with a manifest.
+
+    \b
+    Example:
+      facefuse synth faces --subjects 12
+    """
+    from facefuse.experiment.synthetic_files import write_synthetic
+
+    options = common()
+    options.set += ["dataset.synthetic={}"] * (options.load().dataset.synthetic is None)
+    options.set += (f"dataset.synthetic.{key}={value}" for key, value in sizes.items() if value is not None)
+    settings = options.load().dataset.synthetic
+    assert settings
+    with options.workers() as workers:
+        write_synthetic(folder, settings, workers)
+    click.echo(f"Wrote {settings.samples} scans each of {settings.subjects} synthetic people to {folder}")
+
+
+@click.command()
+@click.argument("scans", metavar="SCAN...", nargs=-1, required=True, type=FILE)
+@click.option("--png", type=FILE, help="Draw the scans, the faces found and their images.")
+@json_option
+@common_options
+def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
+    """Say what a scan holds, and where its face is.
+
+    \b
+    Example:
+      facefuse inspect head.obj --png head.png
+    """
+    from facefuse.cli.terminal import print_json, say
+    from facefuse.experiment.inspection import inspect_scan
+    from facefuse.experiment.scan_task import UNREADABLE, announce_compiling, geometry_settings
+
+    options = common()
+    settings = geometry_settings(options.load())
+    if png:
+        from facefuse.report.canvas import check_target
+
+        check_target(png)
+        if len(scans) > 50:
+            raise FacefuseError(
+                "--png draws at most 50 scans. Name fewer, or use 'facefuse render' for a contact sheet."
+            )
+    announce_compiling()
+    with options.workers() as workers:
+        tasks = (partial(inspect_scan, path, *settings, with_pictures=png is not None) for path in scans)
+        found = [
+            result
+            for _, result in sorted(
+                workers.map("Scans", tasks, len(scans), worth_spreading=20), key=lambda pair: pair[0]
+            )
+        ]
+    for result in found:
+        print_json(result.facts) if as_json else say(_describe(result.facts))
+    if png and any(result.scan for result in found):
+        from facefuse.report.face_figures import draw_inspections
+
+        draw_inspections(found, png)
+    fail_if_unreadable([(result.facts["path"], result.facts["status"]) for result in found], UNREADABLE)
+
+
+def fail_if_unreadable(statuses: list[tuple[str, str]], mark: str) -> None:
+    lines = [
+        f"Cannot read {path}: {status.removeprefix(mark + ': ')}."
+        for path, status in statuses
+        if status.startswith(mark)
+    ]
+    if lines:
+        raise FacefuseError("\n".join(lines))
+
+
+def _describe(facts: dict[str, Any]) -> str:
+    if facts["vertices"] is None:
+        return f"{facts['path']}: unreadable"
+    lines = [
+        f"{facts['path']}: {facts['status']}",
+        f"  {facts['vertices']:,} vertices and {facts['triangles']:,} triangles, in {facts['units']}",
+    ]
+    if facts["nose"] is not None:
+        lines.append("  nose tip at ({:.1f}, {:.1f}, {:.1f}) mm".format(*facts["nose"]))
+        lines.append("  yaw {yaw:.0f}°, pitch {pitch:.0f}°, roll {roll:.0f}°; fit {fit:.2f}".format(**facts))
+    return "\n".join(lines)
+
+
+COMMANDS = init, synth, inspect

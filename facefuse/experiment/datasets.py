@@ -1,0 +1,52 @@
+"""Open the dataset that a config names."""
+
+import hashlib
+from pathlib import Path
+
+from facefuse.errors import FacefuseError
+from facefuse.experiment.cache import key_of
+from facefuse.experiment.config import Config
+from facefuse.extras import import_extra
+from facefuse.io.dataset import Dataset, ScanFile, synthetic_dataset
+from facefuse.io.depth import NO_CAMERA
+from facefuse.io.features import read_features
+from facefuse.io.folders import read_folder, subject_of
+from facefuse.io.manifest import read_manifest
+from facefuse.io.scans import DEPTH_FORMATS, MESH_FORMATS, format_of
+
+
+def open_dataset(config: Config) -> Dataset:
+    settings, scans = config.dataset, None
+    if settings.synthetic:
+        scans = synthetic_dataset(**settings.synthetic.model_dump())
+    elif settings.path:
+        scans = _open_scans(settings.path, settings.pattern, settings.encoding)
+        formats = {format_of(scan): scan for scan in scans.ids}
+        for kind in formats.keys() & DEPTH_FORMATS:
+            if not (settings.depth.fx or settings.depth.fy or settings.depth.pixel_mm):
+                raise FacefuseError(f"{scans.origin} holds {formats[kind]}, and {NO_CAMERA}.")
+        if "pcd" in formats:
+            import_extra("open3d")
+    if scans is not None and not settings.features:
+        return scans
+    other = [name for name in (config.protocol.group, *config.protocol.by) if name and name != "subject"]
+    return read_features(settings.features, scans, settings.label, other, settings.encoding)
+
+
+def data_hash(dataset: Dataset, digests: list[str]) -> str:
+    """Of the contents, names and labels, wherever the files lie."""
+    tables = {name: hashlib.sha256(values.tobytes()).hexdigest() for name, values in dataset.tables.items()}
+    columns = {name: values.tolist() for name, values in dataset.columns.items()}
+    return key_of(
+        dataset.ids, dataset.subjects, digests, [source.nose_mm for source in dataset.sources], columns, tables
+    )
+
+
+def _open_scans(path: Path, pattern: str | None, encoding: str | None) -> Dataset:
+    if not path.exists():
+        raise FacefuseError(f"dataset.path: {path} does not exist. Name a folder of scans, a CSV manifest or one scan.")
+    if path.is_dir():
+        return read_folder(path, pattern)
+    if format_of(path.name) in MESH_FORMATS | DEPTH_FORMATS:
+        return Dataset(str(path), [path.name], [subject_of(path.name, pattern) or path.parent.name], [ScanFile(path)])
+    return read_manifest(path, pattern, encoding)

@@ -1,0 +1,129 @@
+"""An experiment's output folder, its studies, and what makes each stage's files stale."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import pandas as pd
+
+from facefuse.errors import FacefuseError
+from facefuse.experiment.cache import Cache, key_of
+from facefuse.experiment.config import Config
+from facefuse.experiment.datasets import open_dataset
+from facefuse.experiment.loading import sweep_points
+from facefuse.experiment.output import Output
+from facefuse.experiment.results import scans_table
+from facefuse.experiment.scan_store import digest_scans
+from facefuse.experiment.scan_task import OK
+from facefuse.experiment.study import Ratio, Selection, Study
+from facefuse.experiment.workers import Workers
+from facefuse.extras import import_extra
+from facefuse.io.dataset import Dataset
+from facefuse.io.tables import csv_bytes
+from facefuse.io.yaml_text import yaml_text
+
+_FIXED_FILES = {
+    "render": ["images/sheet.png"],
+    "evaluate": ["results.csv", "splits.csv", "assignments.csv", "breakdown.csv"],
+    "report": ["results.csv", "splits.csv", "assignments.csv", "breakdown.csv", "report.html", "comparisons.csv"],
+}
+
+
+class StageResult(NamedTuple):
+    table: pd.DataFrame
+    files: str  # under the output folder
+    failures: Sequence[Sequence[str]] = ()  # each failed scan, and why
+
+
+class Experiment:
+    """Use it in a `with` block, which holds the output folder. Making one checks the dataset and writes nothing."""
+
+    def __init__(self, config: Config, workers: Workers) -> None:
+        self.config, self.workers = config, workers
+        self.output = Output(config.output)
+        self.cache = Cache(config.cache or config.output / "cache")
+        self._opened: dict[str, tuple[Dataset, list[str]]] = {}
+        self._stack = ExitStack()
+        self.points = [(point, self._study(each)) for point, each in sweep_points(config)]
+        # The stages before `evaluate`, and the body of the report, show a sweep's first point.
+        self.study = self.points[0][1]
+
+    def __enter__(self) -> Self:
+        self._stack.enter_context(self.output)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def check(self, stage: str, selection: Selection) -> None:
+        """Find what can be found wrong with a stage before any work is done."""
+        if (stage in ("simplify", "render") or selection.ratios) and not self.study.dataset.sources:
+            raise FacefuseError(
+                f"{'--ratio' if selection.ratios else stage} needs scans, and this dataset has only feature tables."
+            )
+        for _, study in self.points:
+            if study.config.simplify.engine == "open3d":
+                import_extra("open3d")
+            if stage not in ("simplify", "render"):
+                study.plan(selection)
+                _ = study.design
+
+    def check_output(self, stages: Iterable[str]) -> None:
+        self.output.check_free(
+            ["config.yaml", "scans.csv", *(name for stage in stages for name in _FIXED_FILES.get(stage, ()))]
+        )
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """For each stage, a hash of the data and of every setting that affects its files."""
+        study, config = self.study, self.study.config
+        scans = key_of(study.data_hash, study.scans.reading_key)
+        evaluate = key_of(
+            [(point, each.key(each.plan(Selection())), each.config.ratios) for point, each in self.points]
+        )
+        return {
+            "config": key_of(self.config.settings()),
+            "scans": scans,
+            "simplify": key_of(scans, config.preprocess.crop_mm, config.simplify.engine, config.ratios),
+            "render": key_of(scans, study.scans.drawing_key, config.ratios),
+            "extract": key_of(study.features_key, config.ratios),
+            "fuse": key_of(
+                study.features_key, config.ratios, config.fusion.model_dump(), [m for m in config.methods if "=" in m]
+            ),
+            "evaluate": evaluate,
+            "report": key_of(evaluate, self.config.report.model_dump()),
+        }
+
+    def begin_writing(self, with_scans: bool = True) -> list[tuple[str, str]]:
+        """Call once the first results are in hand, so that a run that fails leaves the old ones. Returns the failed scans."""
+        self.output.adopt(self.keys)
+        header = "# The resolved config. Repeat the run with: facefuse run -c config.yaml\n"
+        self.output.write("config", "config.yaml", (header + yaml_text(self.config.settings())).encode())
+        dataset = self.study.dataset
+        if not (dataset.sources and with_scans):
+            return []
+        findings = self.study.scans.prepare([])
+        self.output.write("scans", "scans.csv", csv_bytes(scans_table(dataset, findings)))
+        return [
+            (scan, finding.status) for scan, finding in zip(dataset.ids, findings, strict=True) if finding.status != OK
+        ]
+
+    def stamp(self, stage: str, selection: Selection) -> str:
+        """Equal stamps mean that a stage has nothing new to write."""
+        plans = [study.key(study.plan(selection)) for _, study in self.points]
+        return key_of(self.keys[stage], selection, plans, self.config.dataset.skip_unreadable)
+
+    def recall(self, stage: str, selection: Selection) -> Any:
+        return self.output.recall(stage, self.stamp(stage, selection))
+
+    def _study(self, config: Config) -> Study:
+        key = key_of(config.dataset.model_dump(), config.protocol.group, config.protocol.by)
+        if key not in self._opened:
+            dataset = open_dataset(config)
+            self._opened[key] = dataset, digest_scans(dataset, self.workers.jobs)
+        return Study(config, *self._opened[key], self.cache, self.workers)
+
+
+def ratio_folder(ratio: Ratio) -> str:
+    return "all" if ratio is None else f"{ratio:.10g}"

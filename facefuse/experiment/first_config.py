@@ -1,0 +1,113 @@
+"""Look at a folder of scans, and write a config that runs on it."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+from facefuse.errors import FacefuseError
+from facefuse.experiment.config import Depth
+from facefuse.geometry.register import find_face
+from facefuse.io.dataset import Dataset
+from facefuse.io.folders import DATABASES, read_folder, scan_files, subject_of
+from facefuse.io.manifest import read_manifest
+from facefuse.io.scans import DEPTH_FORMATS, format_of, units_of
+
+_TEXAS = {"pixel_mm": 0.32, "scale": 0.32, "larger_is": "nearer"}
+# Tried in order on a flat folder: up to the last separator before a number, the first separator, the last.
+_GENERIC_PATTERNS = (r"^(.+)[_ -]\d+\.", r"^([^_ -]+)[_ -]", r"^(.+)[_ -]")
+_LOOKED_AT = 5
+
+
+def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[str]]:
+    """The text of a config to be saved as `target`, and what was found, for the user to read."""
+    if not folder.is_dir():
+        raise FacefuseError(f"{folder} is not a folder. Name the folder that holds your scans.")
+    dataset, path, pattern, layout = _find_layout(folder)
+    if pattern == DATABASES["texas"] and depth == Depth():
+        depth = Depth.model_validate(_TEXAS)
+    is_depth = any(format_of(scan) in DEPTH_FORMATS for scan in dataset.ids)
+    has_camera = bool(depth.fx or depth.fy or depth.pixel_mm)
+    if is_depth and not has_camera:
+        raise FacefuseError(
+            f"{folder} holds depth maps, and nothing in them gives the camera. Add --set dataset.depth.fx=365 (the focal "
+            "length in pixels; dataset.depth.fy if it differs) or --set dataset.depth.pixel_mm=0.5 (orthographic)."
+        )
+    counts = sorted(Counter(dataset.subjects).values())
+    units = _find_units(dataset, depth)
+    train = max(2, min(6, counts[0] - 1, round(0.6 * counts[len(counts) // 2] + 0.3)))
+    notes = [
+        f"{len(dataset.ids):,} scans of {len(counts):,} subjects, {counts[0]}{f' to {counts[-1]}' * (counts[0] < counts[-1])} each, {layout}.",
+        f"Of {len(units)} scans looked at, {sum(map(bool, units))} show a face{''.join(f', in {each}' for each in sorted(set(units) - {''}))}.",
+    ]
+    lines = [
+        *(f"# {note}" for note in notes),
+        "# Run it with: facefuse run",
+        "# extends: best    # the most accurate pipeline; without this line, the paper's",
+        "dataset:",
+        f"  path: {_quoted(Path(os.path.relpath(path, target.parent)).as_posix())}    # relative to this file",
+        *[f"  pattern: '{pattern}'    # the first group of a file's name is its subject"] * bool(pattern),
+        "  units: auto    # each scan's are found from its face; or mm, cm, m",
+        *[
+            f"  depth: {json.dumps(depth.model_dump(exclude_defaults=True)).replace(chr(34), '')}    # scale is mm per count"
+        ]
+        * has_camera,
+        "  skip_unreadable: false    # true counts a damaged file as a failure, instead of stopping",
+        "protocol:",
+        f"  train: {train}    # scans a subject to learn from; the rest are probes",
+        "  repeats: 10    # random splits",
+    ]
+    if counts[0] <= train and "split" not in dataset.columns:
+        few = sum(count <= train for count in counts)
+        notes.append(f"{few} subjects have fewer than {train + 1} scans, so they are enrolled but never probe.")
+        lines.append(
+            f"  short_subjects: enrol    # {few} subjects have too few scans to probe; they only train and are enrolled"
+        )
+    lines += [
+        "ratios: [100, 50, 25, 12.5, 6.25]    # per cent of triangles kept",
+        "# methods: all    # 'facefuse methods' lists them",
+        "",
+    ]
+    return "\n".join(lines), notes
+
+
+def _find_layout(folder: Path) -> tuple[Dataset, Path, str | None, str]:
+    for manifest in sorted(
+        path for path in folder.iterdir() if path.suffix.lower() in (".csv", ".tsv") and path.name[0] != "."
+    ):
+        try:
+            dataset = read_manifest(manifest, None, None)
+        except FacefuseError:
+            continue
+        # A table of true poses, or an old scans.csv, has nose tips that would do the finder's work for it.
+        if "rotvec_x" not in dataset.columns and all(source.digest()[:6] != "unread" for source in dataset.sources[:3]):
+            return dataset, manifest, None, f"listed in {manifest.name}"
+    names = [path.relative_to(folder).as_posix() for path in scan_files(folder)]
+    for database, pattern in DATABASES.items():
+        if names and sum(bool(subject_of(name, pattern)) for name in names) >= len(names) / 3:
+            return read_folder(folder, pattern), folder, pattern, f"named as in {database}"
+    tops = {name.partition("/")[0] for name in names if "/" in name}
+    if len(tops) == 1 and all(name.count("/") > 1 for name in names):
+        return _find_layout(folder / tops.pop())
+    for pattern in _GENERIC_PATTERNS if len(tops) < 2 else ():
+        subjects = [subject_of(name, pattern) for name in names]
+        if all(subjects) and 2 <= len(set(subjects)) <= len(names) / 2:
+            return read_folder(folder, pattern), folder, pattern, f"by file name ({names[0]} is subject {subjects[0]})"
+    return read_folder(folder, None), folder, None, "a folder a subject"
+
+
+def _find_units(dataset: Dataset, depth: Depth) -> list[str]:
+    """For a few scans, the units in which a face is found, or an empty string."""
+    units = []
+    for source in dataset.sources[:: max(len(dataset.sources) // _LOOKED_AT, 1)][:_LOOKED_AT]:
+        try:
+            scan = source.read("auto", depth.camera)
+            face = find_face(scan.mesh, scan.scales, from_front=scan.from_front)
+        except FacefuseError:
+            face = None
+        units.append(units_of(face.scale) if face else "")
+    return units
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,82 @@
+"""Evaluations and findings as the tables that go on disk."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from facefuse.evaluation.missing import Condition
+from facefuse.experiment.rows import MEAN
+from facefuse.experiment.scan_task import Finding
+from facefuse.experiment.study import Evaluation, Study
+from facefuse.geometry.occlusion import hidden_share
+from facefuse.geometry.rotations import rotation_vector
+from facefuse.io.dataset import Dataset
+from facefuse.io.scans import units_of
+
+FIRST_COLUMNS = ["ratio", "method", "missing", "accuracy", "far", "frr", "eer", "probes", "fmr", "fnmr", "fta"]
+_CONDITION_COLUMNS = ["missing", "missing_samples", "baselines", "hidden"]
+
+
+def by_repeat(
+    study: Study, evaluations: Sequence[Evaluation], point: Mapping[str, Any], breakdown: bool = False
+) -> pd.DataFrame:
+    """A row for each ratio, condition, method and repeat; with `breakdown`, for each value of each column too."""
+    rows = []
+    for evaluation in evaluations:
+        for index, (condition, method) in enumerate(evaluation.tests):
+            labels = {"ratio": evaluation.ratio or np.nan, "method": method, **condition_columns(condition)}
+            for repeat, (rates, parts) in enumerate(zip(evaluation.rates, evaluation.breakdowns, strict=True)):
+                rows += (
+                    {**labels, "repeat": repeat, **part} for part in (parts[index] if breakdown else [rates[index]])
+                )
+    frame = pd.DataFrame(rows)
+    keys = [key for key in ("ratio", *_CONDITION_COLUMNS, "column", "value", "repeat") if key in frame]
+    singles = frame[frame["method"].isin(study.config.sets)].drop(columns="method")
+    mean = singles.groupby(keys, dropna=False, sort=False).mean().reset_index().assign(method=MEAN, threshold=np.nan)
+    frame = pd.concat([frame, mean[[*frame.columns]]], ignore_index=True)
+    # The mean of the single sets goes after them.
+    methods = [*dict.fromkeys(method for _, method in evaluations[0].tests)]
+    methods.insert(len(study.config.sets), MEAN)
+    block = frame.groupby(["ratio", *_CONDITION_COLUMNS], dropna=False, sort=False).ngroup()
+    frame = frame.iloc[np.lexsort([frame["method"].map(methods.index), block])]
+    extra = {key: value if isinstance(value, int | float | str) else str(value) for key, value in point.items()}
+    frame = frame.assign(**extra, synthetic=study.dataset.synthetic)
+    return frame[[*FIRST_COLUMNS, *(column for column in frame if column not in FIRST_COLUMNS)]]
+
+
+def mean_over_repeats(frame: pd.DataFrame, swept: Sequence[str]) -> pd.DataFrame:
+    keys = [
+        key for key in (*swept, "ratio", *_CONDITION_COLUMNS, "method", "column", "value", "synthetic") if key in frame
+    ]
+    groups = frame.drop(columns="repeat").groupby(keys, dropna=False, sort=False)
+    means = groups.mean().assign(repeats=groups.size()).reset_index()
+    return means[[*(column for column in frame if column != "repeat"), "repeats"]]
+
+
+def condition_columns(condition: Condition) -> dict[str, Any]:
+    if condition.hidden:
+        return dict(zip(_CONDITION_COLUMNS, (hidden_share(condition.hidden), 1.0, "", condition.hidden), strict=True))
+    baselines = condition.baselines if condition.fraction else ""
+    return dict(zip(_CONDITION_COLUMNS, (condition.fraction, condition.samples, baselines, ""), strict=True))
+
+
+def scans_table(dataset: Dataset, findings: Sequence[Finding]) -> pd.DataFrame:
+    rows = []
+    for scan, subject, (status, vertices, triangles, face, _) in zip(
+        dataset.ids, dataset.subjects, findings, strict=True
+    ):
+        found = face is not None and not np.isnan(face.fit)
+        pose = (
+            np.r_[face.nose.round(3), rotation_vector(face.rotation).round(6), round(face.fit, 4)]
+            if face and found
+            else np.full(7, np.nan)
+        )
+        rows.append(
+            [scan, subject, status, *pose, units_of(face.scale) if face else "", vertices, triangles, dataset.synthetic]
+        )
+    pose_columns = [f"{name}_{axis}" for name in ("nose", "rotvec") for axis in "xyz"]
+    return pd.DataFrame(
+        rows, columns=["path", "subject", "status", *pose_columns, "fit", "units", "vertices", "triangles", "synthetic"]
+    )

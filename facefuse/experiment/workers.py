@@ -1,0 +1,114 @@
+"""Where tasks run: in this process, on this machine's cores, or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from itertools import islice
+from typing import Self, TypeVar
+
+import loky
+from threadpoolctl import ThreadpoolController
+
+from facefuse.errors import FacefuseError
+
+T = TypeVar("T")
+# Given a label and a total, a context that yields the function to call after each step.
+Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+@contextmanager
+def no_progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    yield lambda: None
+
+
+class Workers:
+    """Each task gets one BLAS thread, which keeps the cores from fighting and the numbers the same for any `jobs`."""
+
+    remote = False
+
+    def __init__(self, jobs: int | None = None, progress: Progress = no_progress) -> None:
+        self.jobs, self.progress = jobs or loky.cpu_count(), progress
+        self._executor: Executor | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
+            self._executor = None
+
+    def map(
+        self, label: str, tasks: Iterable[Callable[[], T]], total: int, worth_spreading: int = 2
+    ) -> Iterator[tuple[int, T]]:
+        """Each task's position and result, as they finish. Tasks are drawn only a few ahead of the workers.
+
+        Fewer than `worth_spreading` tasks would be done before a worker had started, so they run here.
+        """
+        if not total:
+            return
+        with self.progress(label, total) as advance:
+            here = not self.remote and (self.jobs == 1 or (total < worth_spreading and not self._executor))
+            for result in enumerate(map(run_task, tasks)) if here else self._spread(enumerate(tasks)):
+                yield result
+                advance()
+
+    def submit(self, task: Callable[[], T]) -> Future[T]:
+        if self._executor is None:
+            self._executor = loky.ProcessPoolExecutor(
+                self.jobs, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
+        return self._executor.submit(run_task, task)
+
+    def check(self) -> None:
+        """Called whenever no task has finished for a while."""
+
+    def _spread(self, tasks: Iterator[tuple[int, Callable[[], T]]]) -> Iterator[tuple[int, T]]:
+        running: dict[Future[T], int] = {}
+        try:
+            while True:
+                running |= {self.submit(task): index for index, task in islice(tasks, 2 * self.jobs + 1 - len(running))}
+                if not running:
+                    return
+                done, _ = wait(running, timeout=2, return_when=FIRST_COMPLETED)
+                if not done:
+                    self.check()
+                for future in done:
+                    yield running.pop(future), future.result()
+        except BrokenExecutor as error:
+            raise FacefuseError(
+                "A worker process died, most likely for lack of memory. Run again with fewer jobs (-j); finished work is kept."
+            ) from error
+
+
+def run_task(task: Callable[[], T]) -> T:
+    with _blas().limit(limits=1):
+        return task()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be limited)
+
+    return ThreadpoolController()
+
+
+def _start_worker(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,78 @@
+"""The front and sides of the head, unrolled about a point inside it.
+
+A frontal image sees the cheeks and temples edge-on, and they are most of what a profile scan holds. Here each pixel is
+a direction, and its value is how far the surface lies outside a mean head, in millimetres.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from facefuse.arrays import Floats
+from facefuse.geometry import template
+from facefuse.geometry.mesh import Mesh, triangles_among
+from facefuse.geometry.raster import rasterize
+
+STEP_DEGREES = 3.0
+_CENTRE_MM = np.array([0.0, 15.0, -85.0])
+_SKULL_RADII_MM = (80.0, 115.0, 72.0)
+_ELEVATION, _AZIMUTH = np.mgrid[72:-72.1:-STEP_DEGREES, -108:108.1:STEP_DEGREES]
+MASK = np.hypot(_AZIMUTH / 105, _ELEVATION / 70) <= 1
+# Relief is squashed at the first size, and taken for a hand or a collar at the second.
+_SOFT_MM, _CLUTTER_MM = 10.0, 40.0
+# The Gaussian process: (width in degrees, size in mm) of its two scales, how alike the two sides are, and its noise.
+_SCALES = ((25.0, 3.0), (8.0, 1.5))
+_SYMMETRY = 0.95
+_NOISE_MM = 2.5
+_WAVES = 260
+
+
+def relief(mesh: Mesh) -> Floats:
+    """The smooth surface that best explains the pixels seen: the mean of a Gaussian process that expects symmetry."""
+    offsets = (_radii(mesh) - _mean_head())[MASK]
+    seen = np.abs(offsets) < _CLUTTER_MM
+    waves = _waves()
+    design = waves[MASK][seen]
+    products = design.T @ design + _NOISE_MM**2 * np.eye(_WAVES)
+    return waves @ np.linalg.solve(products, _SOFT_MM * np.tanh(offsets[seen] / _SOFT_MM) @ design).astype(np.float32)
+
+
+def _radii(mesh: Mesh) -> Floats:
+    x, y, z = (mesh.vertices - _CENTRE_MM).T
+    radius, azimuth = np.sqrt(x * x + y * y + z * z), np.degrees(np.arctan2(x, z))
+    columns = (azimuth - _AZIMUTH[0, 0]) / STEP_DEGREES
+    rows = (_ELEVATION[0, 0] - np.degrees(np.arctan2(y, np.sqrt(x * x + z * z)))) / STEP_DEGREES
+    triangles = mesh.triangles[triangles_among(mesh, (np.abs(azimuth) < 125) & (radius < 150))]
+    return rasterize(columns, rows, radius[:, None], triangles, MASK.shape)[0]
+
+
+@cache
+def _mean_head() -> Floats:
+    """The mean face, blended at its rim into an ellipsoid."""
+    azimuth, elevation = np.radians(_AZIMUTH), np.radians(_ELEVATION)
+    directions = np.dstack(
+        [np.sin(azimuth) * np.cos(elevation), np.sin(elevation), np.cos(azimuth) * np.cos(elevation)]
+    )
+    skull = 1 / np.linalg.norm(directions / _SKULL_RADII_MM, axis=2)
+    face = _radii(template.mean_mesh())
+    known = ~np.isnan(face)
+    down, across = (
+        np.exp(-0.5 * ((angles[:, None] - angles) / 5) ** 2) / 4 for angles in (_ELEVATION[:, 0], _AZIMUTH[0])
+    )
+    blend = down @ np.where(known, face - skull, 0) @ across / (down @ known @ across + 0.02)
+    return np.where(known, face, skull + blend)
+
+
+@cache
+def _waves() -> Floats:
+    """(rows, columns, waves): the process's strongest cosine waves, each at its own standard deviation."""
+    width, height = 260.0, 190.0  # a margin around the mask
+    across, down = np.indices((40, 30)).reshape(2, -1)
+    frequency = np.pi * np.hypot(across / width, down / height)
+    density = sum(size**2 * 2 * np.pi * scale**2 * np.exp(-0.5 * (scale * frequency) ** 2) for scale, size in _SCALES)
+    # Even waves are the same on both sides of the face.
+    variance = density * (1 + _SYMMETRY * (-1.0) ** across) * (1 + (across > 0)) * (1 + (down > 0)) / (width * height)
+    top = np.argsort(-variance, kind="stable")[:_WAVES]
+    waves = np.cos(np.pi * across[top] * (_AZIMUTH[..., None] / width + 0.5))
+    waves *= np.cos(np.pi * down[top] * (_ELEVATION[..., None] / height + 0.5))
+    return (waves * np.sqrt(variance[top])).astype(np.float32)

@@ -1,0 +1,201 @@
+"""Score files in the layouts of other tools, and our own."""
+
+import csv
+import io
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from facefuse.arrays import Bools, Floats, Ints, Strings
+from facefuse.errors import FacefuseError
+from facefuse.io.npz import npz_bytes, read_npz
+from facefuse.io.tables import Table, as_text, is_number
+
+# Above this many comparisons, our scores are saved as a matrix in NPZ instead of a row each in CSV.
+_MOST_ROWS = 200_000
+CSV_COLUMNS = ("bio_ref_subject_id", "probe_subject_id", "probe_template_id", "bio_ref_template_id")
+_LAYOUTS = "'label score', 'claimed real probe score', 'claimed model real probe score', bob.bio's CSV, or a matrix"
+
+
+class Identities(NamedTuple):
+    """For each comparison: whom it claims, who it is, and which probe and which model it uses."""
+
+    claimed: pd.Categorical
+    real: pd.Categorical
+    probe: pd.Categorical
+    model: pd.Categorical
+
+    @property
+    def genuine(self) -> Bools:
+        as_real = np.asarray(self.real.categories.get_indexer(self.claimed.categories), np.int32)
+        return as_real[self.claimed.codes] == self.real.codes
+
+    @property
+    def attempts(self) -> Ints:
+        """A number for each probe. Two people's probes may share a name."""
+        return pd.factorize(self.real.codes.astype(np.int64) * len(self.probe.categories) + self.probe.codes)[0]
+
+
+@dataclass
+class Comparisons:
+    name: str
+    scores: Floats  # NaN where the comparison failed
+    genuine: Bools
+    identities: Identities | None = None
+
+    def as_similarities(self, distance: bool, failed: float | None) -> "Comparisons":
+        """With higher meaning more alike, and NaN in place of the mark of a failure."""
+        scores = self.scores if failed is None else np.where(self.scores == failed, np.nan, self.scores)
+        for kind, chosen in ("genuine", self.genuine), ("impostor", ~self.genuine):
+            if np.isnan(scores[chosen]).all():
+                raise FacefuseError(
+                    f"{self.name} has no valid {kind} score among its {len(scores):,}. Error rates need both kinds; check the labels or ids."
+                )
+        return replace(self, scores=-scores if distance else scores)
+
+
+def read_scores(path: Path, encoding: str | None = None) -> Comparisons:
+    if path.suffix.lower() == ".npz":
+        return _read_npz(path)
+    table = Table(path, encoding, header_with=("score", *CSV_COLUMNS))
+    first, score = table.header, table.column("score")
+    named = [table.column(name) for name in CSV_COLUMNS]
+    width = max(column + 1 for row in table.head for column, cell in enumerate(row) if cell)
+    if score is not None and None not in named[:2]:
+        claimed, real, probe, model = named
+        probe = table.column("probe_template_id", "probe_key", "probe_reference_id")
+        return _read_list(table, [claimed, real, probe, model], score, header=True)
+    if _is_matrix(table, width):
+        return _read_matrix(table, width)
+    header = not is_number(first[width - 1]) and not (width == 2 and is_number(first[0]))
+    if width in (4, 5):
+        return _read_list(table, [0, width - 3, width - 2, 1 if width == 5 else None], width - 1, header)
+    if width != 2:
+        raise FacefuseError(
+            f"{path} has {width} column(s), which is none of the layouts: {_LAYOUTS}. For separate lists of scores, use --genuine and --impostor."
+        )
+    frame = table.read([], header, gaps=False)
+    labels, scores = table.numbers(frame[[1, 0] if score == 0 else [0, 1]]).T
+    impostor = -1 if (labels == -1).any() else 0
+    for row in frame.index[(labels != 1) & (labels != impostor)][:1]:
+        raise table.error(row, "the label must be 1 for a genuine score, or -1 for an impostor's.")
+    return Comparisons(str(path), scores, labels == 1)
+
+
+def read_score_lists(genuine: Path, impostor: Path, encoding: str | None = None) -> Comparisons:
+    """Two files, each with the score last on its line."""
+    sides = []
+    for path in genuine, impostor:
+        table = Table(path, encoding)
+        if (
+            table.delimiter == ","
+            and table.width == 2
+            and all(cell.lstrip("-").isdigit() for row in table.head[1:] for cell in row)
+        ):
+            raise table.error(
+                0, "a comma could be a decimal mark or a delimiter here. Save the scores with decimal points."
+            )
+        last = max(column for row in table.head for column, cell in enumerate(row) if cell)
+        frame = table.read([], header=not is_number(table.header[last]), gaps=False)
+        sides.append(table.numbers(frame[[last]])[:, 0])
+    return Comparisons(f"{genuine} and {impostor}", np.concatenate(sides), np.repeat([True, False], [*map(len, sides)]))
+
+
+def score_file(
+    scores: Floats, compared: Bools, probes: Strings, real: Strings, models: Strings, claimed: Strings
+) -> tuple[str, bytes]:
+    """A (probes, models) matrix as a file that `read_scores` reads: its extension and its contents."""
+    if compared.sum() > _MOST_ROWS:
+        arrays = {
+            "scores": scores,
+            "compared": compared,
+            "probe": probes,
+            "real": real,
+            "model": models,
+            "claimed": claimed,
+        }
+        return ".npz", npz_bytes(arrays)
+
+    def cells(*columns: Strings) -> Strings:
+        return np.array([_csv_line(*row) for row in zip(*columns, strict=True)], object)
+
+    rows, columns = np.nonzero(compared)
+    digits = "%s,%s,%.9g" if scores.dtype == np.float32 else "%s,%s,%r"
+    parts = zip(cells(real, probes)[rows], cells(claimed, models)[columns], scores[compared].tolist(), strict=True)
+    header = "probe_subject_id,probe_template_id,bio_ref_subject_id,bio_ref_template_id,score"
+    return ".csv", "\n".join([header, *map(digits.__mod__, parts), ""]).encode()
+
+
+def _csv_line(*cells: str) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(as_text, cells))
+    return line.getvalue().removesuffix("\r\n")
+
+
+def _read_list(table: Table, columns: list[int | None], score: int, header: bool) -> Comparisons:
+    frame = table.read({column for column in columns if column is not None}, header, gaps=False)
+    scores = table.numbers(frame[[score]])[:, 0]
+    claimed, real, probe, model = (None if column is None else frame[column].array for column in columns)
+    for row in frame.index[(claimed == "") | (real == "")][:1]:
+        raise table.error(row, "a subject's id is empty.")
+    identities = Identities(claimed, real, real if probe is None else probe, claimed if model is None else model)
+    return Comparisons(str(table.path), scores, identities.genuine, None if probe is None else identities)
+
+
+def _is_matrix(table: Table, width: int) -> bool:
+    corner, *ids = table.header[:width]
+    rows = [row[0] for row in table.head[1:]]
+    listed = len(set(ids)) == len(ids) > 1 and bool(rows) and corner not in rows
+    return (
+        not corner
+        or width > 5
+        or (listed and bool(set(ids) & set(rows)) and (set(rows) >= set(ids) or not is_number(ids[-1])))
+    )
+
+
+def read_matrix(table: Table, width: int) -> tuple[Strings, Strings, Floats, pd.Index]:
+    """A table with ids in its first row and column: those ids, the numbers, and the rows for `Table.error`."""
+    # With spaces for delimiters, or as R writes it, the first row has no cell for the corner.
+    columns = table.head[0][: width - 1] if len(table.head[0]) < table.width else table.header[1:width]
+    frame = table.read([0])
+    return frame[0].to_numpy(str), np.array(columns), table.numbers(frame[list(range(1, width))]), frame.index
+
+
+def _read_matrix(table: Table, width: int) -> Comparisons:
+    real, claimed, scores, _ = read_matrix(table, width)
+
+    def numbered(ids: Strings) -> Strings:
+        """A person may have several rows or columns."""
+        counts = pd.Series(ids).groupby(ids).cumcount()
+        return np.array([f"{name} ({count + 1})" if count else name for name, count in zip(ids, counts, strict=True)])
+
+    return _from_matrix(
+        table.path, scores, np.ones(scores.shape, bool), numbered(real), real, numbered(claimed), claimed
+    )
+
+
+def _read_npz(path: Path) -> Comparisons:
+    arrays = read_npz(path)
+    try:
+        return _from_matrix(
+            path, *(arrays[name] for name in ("scores", "compared", "probe", "real", "model", "claimed"))
+        )
+    except (KeyError, IndexError, ValueError) as error:
+        raise FacefuseError(f"{path} is not a score matrix that facefuse wrote.") from error
+
+
+def _from_matrix(
+    path: Path, scores: Floats, compared: Bools, probe: Strings, real: Strings, model: Strings, claimed: Strings
+) -> Comparisons:
+    def spread(ids: Strings, shape: tuple[int, int]) -> pd.Categorical:
+        codes, names = pd.factorize(ids)
+        return pd.Categorical.from_codes(
+            np.broadcast_to(codes.astype(np.int32).reshape(shape), scores.shape)[compared], names
+        )
+
+    down, across = (-1, 1), (1, -1)
+    identities = Identities(spread(claimed, across), spread(real, down), spread(probe, down), spread(model, across))
+    return Comparisons(str(path), scores[compared].astype(np.float64, copy=False), identities.genuine, identities)

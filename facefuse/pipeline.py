@@ -1,0 +1,51 @@
+"""Run stages in order: what the command line and `facefuse.run` both call."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from facefuse.experiment import stages
+from facefuse.experiment.config import Config
+from facefuse.experiment.experiment import Experiment, StageResult
+from facefuse.experiment.loading import Changes, load_config
+from facefuse.experiment.study import Selection
+from facefuse.experiment.workers import Workers
+from facefuse.report.stage import report
+
+STAGES: dict[str, Callable[[Experiment, Selection], StageResult]] = {
+    "simplify": stages.simplify,
+    "render": stages.render,
+    "extract": stages.extract,
+    "fuse": stages.fuse,
+    "evaluate": stages.evaluate,
+    "report": report,
+}
+
+
+def run_stages(
+    config: Config, steps: Sequence[tuple[str, Selection]], workers: Workers
+) -> Iterator[tuple[Experiment, str, StageResult]]:
+    """Check every step, and then yield each one's result. `run` stands for `evaluate` and `report`."""
+    steps = [
+        (each, selection)
+        for name, selection in steps
+        for each in (("evaluate", "report") if name == "run" else (name,))
+    ]
+    experiment = Experiment(config, workers)
+    for name, selection in steps:
+        experiment.check(name, selection)
+    with experiment:
+        experiment.check_output(name for name, _ in steps)
+        for name, selection in steps:
+            yield experiment, name, STAGES[name](experiment, selection)
+
+
+def run(
+    config: str | Path | None = None, settings: Changes = (), jobs: int | None = None, report: bool = True
+) -> pd.DataFrame:
+    """`facefuse run` from Python. `settings` maps dotted keys to values; the result is the table in `results.csv`."""
+    with Workers(jobs) as workers:
+        steps = [("run" if report else "evaluate", Selection())]
+        first, *_ = run_stages(load_config(config, settings), steps, workers)
+    return first[2].table

@@ -1,0 +1,134 @@
+"""The look of every figure, and how it becomes a file."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from facefuse.errors import FacefuseError
+from facefuse.io.atomic import write_atomic
+from facefuse.report.palette import Look
+
+_MAKER = "Drawn by facefuse"
+_STYLE: Any = {
+    "font.size": 10,
+    "text.parse_math": False,  # a subject's name is text, dollar signs and all
+    "text.usetex": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#666666",
+    "axes.titlesize": 10,
+    "axes.titley": 1.0,
+    "grid.color": "#e4e4e4",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,
+}
+
+
+class Line(NamedTuple):
+    label: str
+    look: Look
+    x: Any
+    y: Any
+    dotted: bool = False
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
+        yield
+
+
+def draw_files(draw: Callable[[], Figure], synthetic: bool) -> tuple[bytes, bytes]:
+    """The figure as PNG and as PDF."""
+    with styled():
+        figure = draw()
+        if synthetic:
+            figure.text(0.995, 0.005, "synthetic faces", ha="right", va="bottom", size=7, color="#666666")
+        return _encode(figure, "png"), _encode(figure, "pdf")
+
+
+def check_target(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".pdf"):
+        raise FacefuseError(f"{path} must end in .png or .pdf.")
+    if path.exists() and _MAKER.encode() not in path.read_bytes():
+        raise FacefuseError(f"{path} exists, and facefuse did not draw it. Choose another name.")
+
+
+def save(figure: Figure, path: Path) -> None:
+    write_atomic(path, _encode(figure, path.suffix.lower()[1:]))
+
+
+def plot_lines(lines: Sequence[Line], x_label: str, y_label: str, markers: bool = True) -> tuple[Figure, Axes]:
+    """One panel with a legend under it. Fixed margins are several times faster than a layout engine."""
+    labelled = [line for line in lines if line.label]
+    columns = 4 if max((len(line.label) for line in labelled), default=0) <= 11 else 2
+    legend_inches = 0.12 + 0.21 * -(-len(labelled) // columns)
+    height = 3.7 + legend_inches
+    figure = Figure((5.4, height))
+    axes = figure.add_axes((0.135, (0.55 + legend_inches) / height, 0.83, 3.0 / height))
+    handles = []
+    for label, look, x, y, dotted in lines:
+        every = None if markers else (0.02 * (len(handles) % 8), 0.22)
+        style = {
+            "color": look.colour,
+            "marker": look.marker,
+            "linestyle": ":" if dotted else look.dashes,
+            "markevery": every,
+        }
+        handles += axes.plot(x, y, linewidth=1.5, markerfacecolor="white" if dotted else look.colour, **style)[
+            : bool(label)
+        ]
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.grid(True)
+    figure.legend(
+        handles,
+        [line.label for line in labelled],
+        loc="lower center",
+        ncols=columns,
+        columnspacing=1.2,
+        bbox_to_anchor=(0.5, 0.015),
+    )
+    return figure, axes
+
+
+def log_percent(axes: Axes, which: str, least: float) -> None:
+    """A logarithmic axis of rates, from `least` to one, labelled in per cent."""
+    axes.set(**{f"{which}scale": "log", f"{which}lim": (least, 1)})
+    axis = getattr(axes, f"{which}axis")
+    axis.set_major_locator(LogLocator(numticks=8))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:g}"))
+
+
+def probit_percent(axes: Axes, which: str, least: float) -> None:
+    """The normal-deviate axis of a DET plot."""
+    from scipy.special import ndtr, ndtri
+
+    getattr(axes, f"set_{which}scale")("function", functions=(lambda rate: ndtri(np.clip(rate, 1e-9, 1 - 1e-9)), ndtr))
+    ticks = [tick for tick in (1e-6, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5) if tick >= least]
+    getattr(axes, f"set_{which}ticks")(ticks, [f"{100 * tick:g}" for tick in ticks])
+    axes.set(**{f"{which}lim": (min(least, 0.2), 0.6)})
+
+
+def _encode(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    options: Any = {"metadata": {"Software": _MAKER}, "pil_kwargs": {"compress_level": 4}}
+    figure.savefig(
+        buffer,
+        format=kind,
+        dpi=160,
+        **(options if kind == "png" else {"metadata": {"Creator": _MAKER, "CreationDate": None}}),
+    )
+    return buffer.getvalue()

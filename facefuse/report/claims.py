@@ -1,0 +1,119 @@
+"""The paper's claims, each judged from this run."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.evaluation.missing import Condition
+from facefuse.evaluation.statistics import Estimate
+from facefuse.report.evidence import PAPER_METHODS, Evidence, Results
+from facefuse.report.numbers import percent, points, ratio_label
+
+HOLDS, FAILS, CLOSE, UNTESTED = "holds", "does not hold", "too close to call", "not tested"
+TREES = {"dt-literal": "as published (dt-literal)", "dt": "as changed (dt)"}
+NEAR_ZERO = 0.01
+
+
+class Claim(NamedTuple):
+    text: str
+    tree: str  # which tree is judged, if any
+    verdict: str
+    evidence: str
+    rests_on_aei: bool = False
+
+
+def judge(leads: dict[str, Estimate], unit: str = "points") -> tuple[str, str]:
+    """A claim is that every lead is positive. It holds if all their intervals say so, and fails if any says otherwise."""
+    leads = {name: lead for name, lead in leads.items() if not np.isnan(lead.value)}
+    if not leads:
+        return UNTESTED, "This run lacks what the claim is about."
+    intervals = {name: lead.interval(len(leads)) for name, lead in leads.items()}
+    verdict = (
+        FAILS
+        if any(high < 0 for _, high in intervals.values())
+        else HOLDS
+        if all(low > 0 for low, _ in intervals.values())
+        else CLOSE
+    )
+    weakest = min(leads, key=lambda name: intervals[name][verdict == FAILS])
+    value, low, high = (points(each / (1 if unit else 100)) for each in (leads[weakest].value, *intervals[weakest]))
+    return verdict, f"{weakest}: {f'{value} {unit}'.strip()} ({low} to {high})"
+
+
+def claims_of(evidence: Evidence) -> list[Claim]:
+    top, sets = evidence.top, evidence.sets
+    accuracy = {name: top.estimate("accuracy", name) for name in evidence.methods}
+    traces = {name: top.trace(index) for index, name in enumerate(sets)}
+    over_pca = {
+        f"{name} over {name}-pca": accuracy[name].minus(accuracy[f"{name}-pca"])
+        for name in sets
+        if f"{name}-pca" in accuracy
+    }
+
+    def ordered(figures: dict[str, Estimate], *names: str) -> dict[str, Estimate]:
+        return {f"{a} over {b}": figures[a].minus(figures[b]) for a, b in pairwise(names) if {*names} <= {*sets}}
+
+    by_tree = zip(*(_tree_claims(evidence, tree) for tree in TREES), strict=True)
+    return [
+        Claim("LDA beats PCA alone", "", *judge(over_pca), "aei" in sets),
+        Claim("RI > MPCI > AEI in accuracy", "", *judge(ordered(accuracy, "ri", "mpci", "aei")), True),
+        Claim("RI > AEI > MPCI in trace", "", *judge(ordered(traces, "ri", "aei", "mpci"), unit=""), True),
+        *(claim for pair in by_tree for claim in pair),
+    ]
+
+
+def _tree_claims(evidence: Evidence, tree: str) -> Iterator[Claim]:
+    top, smallest, sets = evidence.top, evidence.by_ratio[-1], evidence.sets
+    rivals = [name for name in PAPER_METHODS if name not in TREES and name in evidence.methods]
+
+    def leads(results: Results, metric: str, others: Sequence[str]) -> dict[str, Estimate]:
+        if tree not in evidence.methods:
+            return {}
+        pairs = {name: (results.estimate(metric, tree), results.estimate(metric, name)) for name in others}
+        return {
+            f"over {name}": ours.minus(theirs) if metric == "accuracy" else theirs.minus(ours)
+            for name, (ours, theirs) in pairs.items()
+        }
+
+    yield Claim("The tree beats each single image", tree, *judge(leads(top, "accuracy", sets)))
+    yield Claim("The tree beats the other fusions", tree, *judge(leads(top, "accuracy", rivals)))
+    small = smallest.ratio is not None and smallest.ratio < 100
+    verdict, why = judge(leads(smallest, "accuracy", [*sets, *rivals]) if small else {})
+    yield Claim(
+        "It beats both on small meshes too",
+        tree,
+        verdict,
+        f"at {ratio_label(smallest.ratio)}, {why}" if verdict != UNTESTED else why,
+    )
+    yield Claim("Its EER is the lowest of the fusions", tree, *judge(leads(top, "eer", rivals)))
+    yield Claim(f"Its EER is near zero (under {100 * NEAR_ZERO:g} %)", tree, *_near_zero(evidence, tree))
+    for rule, words in ("fill", "get the training mean"), ("present", "use what is present"):
+        yield Claim(
+            f"It loses least to missing features, when the baselines {words}",
+            tree,
+            *judge(_spared(evidence, tree, rivals, rule)),
+        )
+
+
+def _near_zero(evidence: Evidence, tree: str) -> tuple[str, str]:
+    if tree not in evidence.methods:
+        return judge({})
+    low, high = evidence.top.interval("eer", tree)
+    verdict = HOLDS if high < NEAR_ZERO else FAILS if low > NEAR_ZERO else CLOSE
+    return verdict, f"{percent(evidence.top.mean('eer', tree), 2)} % ({percent(low, 2)} to {percent(high, 2)})"
+
+
+def _spared(evidence: Evidence, tree: str, rivals: Sequence[str], rule: str) -> dict[str, Estimate]:
+    """How much less accuracy the tree loses than each rival does."""
+    damaged = [condition for condition in evidence.top.conditions if condition.fraction]
+    stress = evidence.stress
+    if not damaged or not stress or tree not in stress.methods():
+        return {}
+    condition = Condition(damaged[0].fraction, damaged[0].samples, "fill" if rule == "fill" else "present")
+
+    def loss(name: str) -> Estimate:
+        return stress.estimate("accuracy", name).minus(stress.estimate("accuracy", name, condition))
+
+    return {f"over {name}": loss(name).minus(loss(tree)) for name in (evidence.config.target, *rivals)}

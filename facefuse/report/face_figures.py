@@ -1,0 +1,110 @@
+"""Figures of faces."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image, ImageDraw
+
+from facefuse.arrays import Floats
+from facefuse.experiment.inspection import Inspection
+from facefuse.experiment.portraits import FACE_WINDOW
+from facefuse.geometry.mesh import Mesh
+from facefuse.report.canvas import save, styled
+
+_TITLES = {"mpci": "MPCI (1/mm)", "aei": "AEI (log mm)", "ri": "RI (mm)"}
+
+
+def images_of_a_face(images: Mapping[str, Floats]) -> Figure:
+    figure = Figure((2.1 * max(len(images), 2), 3.1))
+    width = 1 / len(images)
+    for index, (kind, image) in enumerate(images.items()):
+        axes = _bare(figure, ((index + 0.04) * width, 0.2, 0.92 * width, 0.7), _TITLES.get(kind, kind))
+        bar = figure.add_axes(((index + 0.15) * width, 0.13, 0.7 * width, 0.03))
+        figure.colorbar(axes.imshow(image, cmap="cividis"), bar, orientation="horizontal").ax.tick_params(labelsize=8)
+    return figure
+
+
+def at_each_ratio(ratios: Sequence[float], faces: Sequence[tuple[Mesh, Mapping[str, Floats]]]) -> Figure:
+    """A column a ratio: the wireframe, then each image, on one colour scale a row."""
+    kinds = list(faces[0][1])
+    width, height = 0.35 + 1.55 * max(len(ratios), 2), 0.5 + 1.85 * (1 + len(kinds))
+    figure = Figure((width, height))
+    for row, name in enumerate(["mesh", *kinds]):
+        bottom = (0.1 + 1.85 * (len(kinds) - row)) / height
+        figure.text(0.18 / width, bottom + 0.9 / height, name, rotation=90, ha="center", va="center")
+        for column, (ratio, (mesh, images)) in enumerate(zip(ratios, faces, strict=True)):
+            title = f"{ratio:g} %\n{len(mesh.triangles):,} triangles" * (row == 0)
+            axes = _bare(figure, ((0.35 + 1.55 * column) / width, bottom, 1.5 / width, 1.8 / height), title)
+            if row == 0:
+                axes.imshow(_wireframe(mesh), cmap="gray", vmin=0, vmax=255)
+            elif name in images:
+                low, high = np.nanpercentile([each[name] for _, each in faces if name in each], [0.5, 99.5])
+                axes.imshow(images[name], cmap="cividis", vmin=low, vmax=high)
+    return figure
+
+
+def contact_sheet(tiles: Sequence[tuple[str, Floats]], columns: int = 8) -> Figure:
+    """Equal tiles, each with a label under it. One large image draws much faster than many small ones."""
+    height, width = tiles[0][1].shape
+    step_x, step_y, rows = width + 12, height + 36, -(-len(tiles) // columns)
+    sheet = np.full((rows * step_y + 6, columns * step_x), np.nan)
+    figure = Figure((1.0 * columns, columns * sheet.shape[0] / sheet.shape[1]))
+    axes = _bare(figure, (0, 0, 1, 1))
+    for index, (label, tile) in enumerate(tiles):
+        top, left = index // columns * step_y + 2, index % columns * step_x + 6
+        sheet[top : top + height, left : left + width] = tile[:, :width]
+        axes.text(left + width / 2, top + height + 2, label, ha="center", va="top", size=6.5)
+    axes.imshow(sheet, cmap="gray", vmin=0, vmax=1.05)
+    return figure
+
+
+def draw_inspections(found: Sequence[Inspection], path: Path) -> None:
+    """A row a scan: as it lies with the nose marked, the face found, and its images."""
+    found = [each for each in found if each.scan]
+    columns = 2 + max(len(each.images or ()) for each in found)
+    with styled():
+        figure = Figure((2.2 * columns, 2.9 * len(found)))
+        for row, (facts, scan, face, images) in enumerate(found):
+            panels = {
+                textwrap.shorten(Path(facts["path"]).name, 60)[-26:]: scan,
+                "face found" if face else facts["status"]: face,
+                **(images or {}),
+            }
+            for column, (title, panel) in enumerate(panels.items()):
+                box = (
+                    (column + 0.03) / columns,
+                    (len(found) - row - 0.98) / len(found),
+                    0.94 / columns,
+                    0.86 / len(found),
+                )
+                axes = _bare(figure, box, _TITLES.get(title, title))
+                if isinstance(panel, np.ndarray):
+                    axes.imshow(panel, cmap="cividis")
+                elif panel:
+                    axes.imshow(panel.image, cmap="gray", vmin=0, vmax=1.05, extent=panel.window)
+                if column == 0 and facts["nose"]:
+                    axes.plot(*facts["nose"][:2], "+", color="#D55E00", markersize=12, markeredgewidth=2)
+        save(figure, path)
+
+
+def _bare(figure: Figure, box: tuple[float, float, float, float], title: str = "") -> Axes:
+    axes = figure.add_axes(box)
+    axes.set_axis_off()
+    axes.set_title(title, size=9, pad=3)
+    return axes
+
+
+def _wireframe(mesh: Mesh) -> np.ndarray:
+    """As pixels, since tens of thousands of lines would swell the PDF and take seconds to draw."""
+    left, right, bottom, top = FACE_WINDOW
+    zoom = 8
+    picture = Image.new("L", (int((right - left) * zoom), int((top - bottom) * zoom)), 255)
+    points = (mesh.vertices[:, :2] - (left, top)) * (zoom, -zoom)
+    draw = ImageDraw.Draw(picture)
+    for corners in points[mesh.triangles[:100_000, [0, 1, 2, 0]]].reshape(-1, 8).tolist():
+        draw.line(corners, fill=0)
+    return np.asarray(picture.reduce(3))

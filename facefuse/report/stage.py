@@ -1,0 +1,21 @@
+"""The `report` stage."""
+
+import pandas as pd
+
+from facefuse.experiment.experiment import Experiment, StageResult
+from facefuse.experiment.stages import evaluate
+from facefuse.experiment.study import Selection
+
+
+def report(experiment: Experiment, selection: Selection) -> StageResult:
+    results = evaluate(experiment, selection)
+    if not experiment.recall("report", selection):
+        from facefuse.report.build import report_files
+
+        files = report_files(experiment, selection, results)
+        output = experiment.output
+        output.remove(output.names("report"))
+        for name, data in files.items():
+            output.write("report", name, data)
+        output.finish("report", experiment.stamp("report", selection), True)
+    return StageResult(pd.DataFrame(), "report.html", results.failures)
