@@ -37,9 +37,11 @@ class Projection:
         centred = data - self.mean
         if self.axes is None:
             return centred * self.scale
-        absent = np.isnan(centred)
-        centred[absent] = 0
-        return np.where(absent.all(axis=1, keepdims=True), np.nan, centred @ self.axes) * self.scale
+        features = centred @ self.axes
+        gaps = np.isnan(features[:, 0])
+        gaps[gaps] = ~np.isnan(centred[gaps]).all(axis=1)
+        features[gaps] = np.nan_to_num(centred[gaps]) @ self.axes
+        return features * self.scale
 
     def out_of_fold(self, folds: Sequence[Fold]) -> Floats:
         features = np.full_like(self.by_fold[0], np.nan)

@@ -25,9 +25,11 @@ class Columns(NamedTuple):
     def values(self, features: Floats) -> Floats:
         """(scans, columns); NaN where a scan has nothing for a column."""
         patterns, which = presence_patterns(features)
-        table, index = self.among(patterns), (which[:, self.levels], np.arange(len(self.levels)))
-        values = np.einsum("nks,nks->nk", _zero_filled(features)[:, self.levels], table[index])
-        return np.where(table.any(axis=2)[index], values, np.nan)
+        features, which = _zero_filled(features)[:, self.levels], which[:, self.levels]
+        values = np.full(which.shape, np.nan, features.dtype)
+        for pattern, weights in enumerate(self.among(patterns)):
+            np.copyto(values, np.einsum("nks,ks->nk", features, weights), where=(which == pattern) & weights.any(axis=1))
+        return values
 
     def cosine(self, probes: Floats, means: Floats) -> Floats:
         """Compare each probe with class means that are fused as it is."""
@@ -58,7 +60,10 @@ class ColumnMethod(Method):
 def presence_patterns(features: Floats) -> tuple[Bools, Ints]:
     """The (patterns, sets) ways in which sets are present, and which of them each (scan, level) has."""
     bits = 1 << np.arange(features.shape[2])
-    codes = ~np.isnan(features) @ bits
+    absent = np.isnan(features)
+    if not absent.any():
+        return np.ones((1, len(bits)), bool), np.zeros(features.shape[:2], np.int64)
+    codes = ~absent @ bits
     occurs = np.bincount(codes.ravel(), minlength=1) > 0
     return np.flatnonzero(occurs)[:, None] & bits > 0, (occurs.cumsum() - 1)[codes]
 

@@ -16,6 +16,7 @@ from facefuse.kernel import inline, kernel
 _BORDER_WEIGHT = 4.0
 # Passes that may fail to remove anything before the target is given up.
 _STALLS = 12
+_HIGH = 1 << 32
 
 
 class Decimation(NamedTuple):
@@ -128,6 +129,7 @@ def _cheapest_edges(vertices: Floats, memory: Floats, offsets: Ints, fans: Ints,
     for u in range(np.uint32(len(vertices))):
         best, partner = 1e30, np.uint32(u)
         on_border = memory[u, 13] > 0
+        picky = on_border or refused[u] != 0
         xx, yy, zz, xy, xz = memory[u, 0], memory[u, 1], memory[u, 2], memory[u, 3], memory[u, 4]
         yz, dx, dy, dz, dd = memory[u, 5], memory[u, 6], memory[u, 7], memory[u, 8], memory[u, 9]
         for side in range(1 + on_border):
@@ -135,7 +137,7 @@ def _cheapest_edges(vertices: Floats, memory: Floats, offsets: Ints, fans: Ints,
                 v = fans[i, side]
                 x, y, z = vertices[v, 0], vertices[v, 1], vertices[v, 2]
                 cost = x * (xx * x + xy * y + xz * z + dx) + y * (yy * y + yz * z + dy) + z * (zz * z + dz) + dd
-                if (refused[u] >> np.uint64(v % 61)) & np.uint64(1) or (on_border and memory[v, 13] == 0):
+                if picky and ((refused[u] >> np.uint64(v & 63)) & np.uint64(1) or (on_border and memory[v, 13] == 0)):
                     cost = 1e30
                 partner = v if cost < best else partner
                 best = min(cost, best)
@@ -154,7 +156,7 @@ def _collapse(
     for u in range(len(vertices)):
         moved[u] = u
     locked = np.zeros(len(vertices), np.bool_)
-    uses = np.zeros((len(vertices), 3), np.int32)
+    uses = np.zeros(len(vertices), np.int64)
     for n in range(len(order)):
         u = np.uint32(order[n])
         v = partners[u]
@@ -166,7 +168,7 @@ def _collapse(
         if not _folds(vertices, memory, offsets, fans, moved, u, v, vertices[v, 0], vertices[v, 1], vertices[v, 2]):
             removed = _triangles_removed(offsets, fans, moved, uses, u, v)
         if removed == 0:
-            refused[u] |= np.uint64(1) << np.uint64(v % 61)
+            refused[u] |= np.uint64(1) << np.uint64(v & 63)
             continue
         for k in range(14):
             memory[v, k] += memory[u, k]
@@ -241,28 +243,28 @@ def _folds(
 def _triangles_removed(offsets: Ints, fans: Ints, moved: Ints, uses: Ints, u: int, v: int) -> int:
     """How many triangles moving u to v removes, or 0 if it would pinch or tear the surface (the link condition).
 
-    `uses[w]` counts the triangles on the edges u-w and v-w, and on u-v-w. It is all zero between calls.
+    `uses[w]` counts the triangles on the edge u-w in its low half, and those that v-w would gain or keep in its high
+    half. It is all zero between calls.
     """
-    for end, vertex in enumerate((u, v)):
-        for i in range(offsets[vertex], offsets[vertex + 1]):
-            b, c = moved[fans[i, 0]], moved[fans[i, 1]]
-            uses[b, end] += b != c
-            uses[c, end] += b != c
-            uses[b, 2] += c == v
-            uses[c, 2] += b == v
-    shared = uses[v, 0]
+    for i in range(offsets[u], offsets[u + 1]):
+        b, c = moved[fans[i, 0]], moved[fans[i, 1]]
+        count = (b != c) * (1 + (_HIGH if (b != v) & (c != v) else 0))
+        uses[b] += count
+        uses[c] += count
+    shared = uses[v] & (_HIGH - 1)
     allowed = True
+    for i in range(offsets[v], offsets[v + 1]):
+        b, c = moved[fans[i, 0]], moved[fans[i, 1]]
+        stays = (b != c) & (b != u) & (c != u)
+        uses[b] += _HIGH * (stays & (uses[b] != 0))
+        uses[c] += _HIGH * (stays & (uses[c] != 0))
     for i in range(offsets[u], offsets[u + 1]):
         for side in range(2):
             w = moved[fans[i, side]]
-            at_u, at_v = uses[w, 0], uses[w, 1]
-            allowed &= (w == v) | (at_u + at_v - 2 * uses[w, 2] <= max(2, at_u, at_v))
-            allowed &= (at_u != 1) | (shared == 1)  # a border vertex moves only along the border
-    for vertex in (u, v):
-        for i in range(offsets[vertex], offsets[vertex + 1]):
-            for side in range(2):
-                w = moved[fans[i, side]]
-                uses[w, 0] = uses[w, 1] = uses[w, 2] = 0
+            before, after = uses[w] & (_HIGH - 1), uses[w] >> 32
+            allowed &= after <= max(2, before)
+            allowed &= (before != 1) | (shared == 1)  # a border vertex moves only along the border
+            uses[w] = 0
     return shared * allowed
 
 

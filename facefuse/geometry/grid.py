@@ -33,15 +33,16 @@ class Grid:
     def smooth(self, image: Floats, sigma_mm: float, dx: int = 0, dy: int = 0) -> Floats:
         """A Gaussian filter, or its derivative of order `dx` and `dy`, per millimetre."""
         rows, columns = self.mask.shape
-        down, across = _filter(rows, sigma_mm, self.pixel_mm, dy), _filter(columns, sigma_mm, self.pixel_mm, dx)
-        return (-1) ** dy * (down @ image @ across.T)
+        down, across = _filter(rows, sigma_mm, -self.pixel_mm, dy), _filter(columns, sigma_mm, self.pixel_mm, dx)
+        return down @ image.astype(np.float32, copy=False) @ across.T
 
     def spread(self, image: Floats, known: Bools) -> Floats:
         """Fill the unknown pixels with a mean of the known ones, in which the nearest count most."""
-        pair = np.stack([np.where(known, image, 0), known])
+        pair = np.empty((2, *image.shape), np.float32)
+        pair[0], pair[1] = np.where(known, image, 0), known
         total, weight = self.smooth(pair, 2.5) + 1e-3 * self.smooth(pair, 10.0)
-        overall = pair[0].sum() / max(known.sum(), 1)
-        return np.where(known, image, (total + 1e-7 * overall) / (weight + 1e-7))
+        overall = pair[0].sum() / max(pair[1].sum(), 1)
+        return np.where(known, pair[0], (total + 1e-7 * overall) / (weight + 1e-7))
 
     def fill(self, image: Floats) -> Floats:
         """Fill NaN pixels from the mirrored side, shifted to meet the seen ones, and the rest from their neighbours."""
@@ -58,11 +59,11 @@ def shared_grid(pixel_mm: float, mask_mm: tuple[float, float]) -> Grid:
 
 
 @cache
-def _filter(size: int, sigma_mm: float, pixel_mm: float, order: int) -> Floats:
+def _filter(size: int, sigma_mm: float, step_mm: float, order: int) -> Floats:
     """Gaussian filtering along one axis, as a matrix: a weighted polynomial fit, so that it holds up to the edge."""
-    offsets = (np.arange(size) - np.arange(size)[:, None]) * pixel_mm
-    weights = np.exp(-0.5 * (offsets / max(sigma_mm, 0.6 * pixel_mm)) ** 2)
+    offsets = (np.arange(size) - np.arange(size)[:, None]) * step_mm
+    weights = np.exp(-0.5 * (offsets / max(sigma_mm, 0.6 * abs(step_mm))) ** 2)
     weights[weights < 1e-8] = 0
     powers = offsets[:, None, :] ** np.arange(order + 1)[:, None]
     weighted = powers * weights[:, None, :]
-    return np.linalg.solve(weighted @ powers.transpose(0, 2, 1), weighted)[:, order] * max(order, 1)
+    return (np.linalg.solve(weighted @ powers.transpose(0, 2, 1), weighted)[:, order] * max(order, 1)).astype(np.float32)

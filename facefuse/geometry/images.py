@@ -42,7 +42,7 @@ class View:
     def depth(self) -> Floats:
         """In millimetres, with the gaps filled."""
         offsets = self._layers[0] - self.grid.mean_face
-        clutter = np.abs(offsets - np.median(offsets[self.seen][::7])) > _CLUTTER_MM
+        clutter = np.abs(offsets - np.sort(offsets[self.seen])[self.seen.sum() // 2]) > _CLUTTER_MM
         return self.grid.mean_face + self.grid.fill(np.where(clutter, np.nan, offsets))
 
     @property
@@ -72,6 +72,7 @@ class View:
 
 def principal_curvatures(depth: Floats, grid: Grid, scale_mm: float) -> tuple[Floats, Floats]:
     """The larger and the smaller principal curvature, per millimetre, convex positive."""
+    depth = depth.astype(np.float32)
     orders = (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)
     p, q, r, s, t = (grid.smooth(depth, scale_mm, *order) for order in orders)
     stretch = 1 + p * p + q * q

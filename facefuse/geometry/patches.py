@@ -30,7 +30,7 @@ class Patches(NamedTuple):
 
 def sample(mesh: Mesh, cell_mm: float) -> Patches:
     """A patch for each cube of a grid that is in sight from +z. Normals point that way, whatever the winding."""
-    points, vectors = pool(Patches(*_split_triangles(mesh.vertices, mesh.triangles, 2 * cell_mm)), cell_mm)
+    points, vectors = pool(Patches(*_split_triangles(mesh.vertices, mesh.triangles, cell_mm)), cell_mm)
     columns = number_rows(np.floor(points * (1 / cell_mm, 1 / cell_mm, 0)).astype(np.int64))
     front = np.full(len(points), -np.inf)
     np.maximum.at(front, columns, points[:, 2])
@@ -66,34 +66,44 @@ def surroundings(patches: Patches, centres: Floats, radius_mm: float) -> Patches
 
 
 @kernel
-def _split_triangles(vertices: Floats, triangles: Ints, longest_mm: float) -> tuple[Floats, Floats]:
-    """Points spread over each triangle, more for a long one, each with its share of the area."""
+def _split_triangles(vertices: Floats, triangles: Ints, cell_mm: float) -> tuple[Floats, Floats]:
+    """Points spread over each triangle, more for a long one, each with its share of the area.
+
+    Points that follow each other in one cell are merged at once, which in a scanner's order is most of them.
+    """
     cuts = np.empty(len(triangles), np.int32)
     total = 0
     for t in range(len(triangles)):
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
         reach = 0.0
         for k in range(3):
             reach = max(reach, abs(vertices[b, k] - vertices[a, k]), abs(vertices[c, k] - vertices[a, k]))
-        cuts[t] = 1 + int(reach / longest_mm) if reach < _LONGEST_EDGE_MM else 0
+        cuts[t] = 1 + int(reach / (2 * cell_mm)) if reach < _LONGEST_EDGE_MM else 0
         total += cuts[t] * (cuts[t] + 1) // 2
-    points, vectors = np.empty((total, 3)), np.empty((total, 3))
-    n = 0
+    points, vectors = np.empty((total + 1, 3)), np.empty((total + 1, 3))
+    n, last_cell = np.uint64(0), (np.nan, np.nan, np.nan)
+    area = px = py = pz = sx = sy = sz = 0.0
     for t in range(len(triangles)):
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        x, y, z = vertices[a, 0], vertices[a, 1], vertices[a, 2]
-        ux, uy, uz = vertices[b, 0] - x, vertices[b, 1] - y, vertices[b, 2] - z
-        vx, vy, vz = vertices[c, 0] - x, vertices[c, 1] - y, vertices[c, 2] - z
+        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
+        ux, uy, uz = vertices[b, 0] - vertices[a, 0], vertices[b, 1] - vertices[a, 1], vertices[b, 2] - vertices[a, 2]
+        vx, vy, vz = vertices[c, 0] - vertices[a, 0], vertices[c, 1] - vertices[a, 1], vertices[c, 2] - vertices[a, 2]
         nx, ny, nz = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
         cut = cuts[t]
         share = (1.0 if nz >= 0 else -1.0) / (cut * (cut + 1.0))
+        piece = abs(share) * np.sqrt(nx * nx + ny * ny + nz * nz) + 1e-12
         for i in range(cut):
             for j in range(cut - i):
                 u, v = (i + 1 / 3) / cut, (j + 1 / 3) / cut
-                points[n, 0], points[n, 1], points[n, 2] = x + u * ux + v * vx, y + u * uy + v * vy, z + u * uz + v * vz
-                vectors[n, 0], vectors[n, 1], vectors[n, 2] = share * nx, share * ny, share * nz
-                n += 1
-    return points, vectors
+                x, y, z = vertices[a, 0] + u * ux + v * vx, vertices[a, 1] + u * uy + v * vy, vertices[a, 2] + u * uz + v * vz
+                cell = np.floor(x / cell_mm), np.floor(y / cell_mm), np.floor(z / cell_mm)
+                if cell != last_cell:
+                    n, last_cell = n + np.uint64(1), cell
+                    area = px = py = pz = sx = sy = sz = 0.0
+                area, px, py, pz = area + piece, px + piece * x, py + piece * y, pz + piece * z
+                sx, sy, sz = sx + share * nx, sy + share * ny, sz + share * nz
+                points[n, 0], points[n, 1], points[n, 2] = px / area, py / area, pz / area
+                vectors[n, 0], vectors[n, 1], vectors[n, 2] = sx, sy, sz
+    return points[1 : n + np.uint64(1)], vectors[1 : n + np.uint64(1)]
 
 
 @kernel

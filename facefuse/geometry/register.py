@@ -1,7 +1,7 @@
 """Find the face in a scan of unknown units and orientation, without landmarks."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,10 @@ from facefuse.geometry.patches import Patches, sample, surroundings
 from facefuse.geometry.rotations import turn
 from facefuse.geometry.triangulate import triangulate_cloud
 
-# Spheres, boxes and random hills score under NO_FACE, and heads seen the wrong way up under SURE.
-NO_FACE, SURE = 0.18, 0.30
+# Spheres, boxes and random hills score under NO_FACE. Heads seen the wrong way up seldom reach _LIKELY, and never _SURE.
+NO_FACE, _LIKELY, _SURE = 0.18, 0.23, 0.32
 # At this score the first few nose candidates are enough.
-_CLEAR = 0.40
+_CLEAR = 0.38
 _CANDIDATES = 60
 _STARTS = np.array([turn(yaw, pitch) for yaw in (0, -35, 35, -70, 70) for pitch in (0, -32, 32)])
 # The six axes that a scanner might look along, the usual one first, and the four ways up.
@@ -43,19 +43,24 @@ def find_face(
     is known to look down -z. With `nose_mm` the fit starts there, and is accepted whatever its score.
     """
     best, best_rank = None, 0.0
-    for scale, view, patches, usual in _views(scan, scales, from_front):
-        pose, fit = _search(patches, None if nose_mm is None else view @ nose_mm)
+    sampled: dict[tuple[float, int], Patches] = {}
+    for roll, side, scale in product(range(len(_ROLLS)), range(1 if from_front else len(_SIDES)), scales):
+        # Once something looks like a face, only an obvious one in the same units can replace it.
+        hurry = best is not None and best.fit > _LIKELY
+        if best and hurry and scale != best.scale:
+            continue
+        if (scale, side) not in sampled:
+            sampled[scale, side] = _patches(scan, scale * _SIDES[side])
+        view, usual = _ROLLS[roll] @ _SIDES[side], roll == side == 0
+        pose, fit = _search(sampled[scale, side].turned(_ROLLS[roll]), None if nose_mm is None else view @ nose_mm, hurry)
         # Among so many unlikely views, one will fit by luck; it has to do clearly better.
-        rank = fit if usual else fit * NO_FACE / SURE
+        rank = fit if usual or fit > _CLEAR else fit - 0.07
         if rank > best_rank:
-            best, best_rank = (scale, view.T @ pose, fit), rank
-        if fit > (_CLEAR if not usual else SURE - 0.05 if from_front else SURE + 0.03):
-            best, best_rank = (scale, view.T @ pose, fit), fit
+            pose = view.T @ pose
+            best, best_rank = Face(scale, pose[:, :3], pose[:, 3], pose[:, 3], fit), rank
+        if best_rank > _SURE:
             break
-    if best is None or (best_rank < NO_FACE and nose_mm is None):
-        return None
-    scale, pose, fit = best
-    return _polish(scan, Face(scale, pose[:, :3], pose[:, 3], pose[:, 3], fit))
+    return _polish(scan, best) if best and (best_rank > NO_FACE or nose_mm is not None) else None
 
 
 def crop(scan: Mesh, face: Face, radius_mm: float) -> Mesh:
@@ -73,16 +78,6 @@ def crop(scan: Mesh, face: Face, radius_mm: float) -> Mesh:
     return Mesh(vertices, np.ascontiguousarray(triangles[:, ::-1]) if inwards else triangles)
 
 
-def _views(scan: Mesh, scales: Sequence[float], from_front: bool) -> Iterator[tuple[float, Floats, Patches, bool]]:
-    """Each scale and orientation, likeliest first, with the scan's patches in it and whether it is the usual one."""
-    sides = _SIDES[:1] if from_front else _SIDES
-    sampled: dict[tuple[float, int], Patches] = {}
-    for roll, side, scale in product(range(len(_ROLLS)), range(len(sides)), scales):
-        if roll == 0:
-            sampled[scale, side] = _patches(scan, scale * sides[side])
-        yield scale, _ROLLS[roll] @ sides[side], sampled[scale, side].turned(_ROLLS[roll]), roll == side == 0
-
-
 def _patches(scan: Mesh, transform: Floats) -> Patches:
     vertices = scan.vertices @ transform.T
     if len(scan.triangles):
@@ -91,17 +86,17 @@ def _patches(scan: Mesh, transform: Floats) -> Patches:
     return sample(triangulate_cloud(vertices[thinned]), 7.0)
 
 
-def _search(patches: Patches, nose: Floats | None) -> tuple[Floats, float]:
+def _search(patches: Patches, nose: Floats | None, hurry: bool = False) -> tuple[Floats, float]:
     """Start from each nose candidate in each orientation, and refine the best."""
     rows = icp.describe(patches)
     sparse = np.ascontiguousarray(rows[rows[:, 9] > 25])
     best, best_fit = np.eye(3, 4), 0.0
-    for noses, keep in _nose_candidates(patches) if nose is None else [(nose[None], len(_STARTS))]:
+    for noses, keep in islice(_nose_candidates(patches), 2 if hurry else None) if nose is None else [(nose[None], len(_STARTS))]:
         starts = np.empty((len(noses), len(_STARTS), 3, 4))
         starts[..., :3], starts[..., 3] = _STARTS, noses[:, None]
         poses, fits = icp.refine(sparse, starts.reshape(-1, 3, 4), (20, 14, 10, 8))
         poses, fits = icp.refine(rows, poses[np.argsort(-fits, kind="stable")[:keep]], (8,) * 4 + (6,) * 8)
-        if keep > 20 and max(best_fit, fits.max(initial=0)) < SURE:
+        if keep > 20 and max(best_fit, fits.max(initial=0)) < _SURE:
             poses, fits = _resized(rows, poses[np.argsort(-fits, kind="stable")[:12]])
         fits *= (poses[:, 1, 1] > 0.3) & (poses[:, 2, 2] > -0.25)  # upright, and not facing away
         if nose is not None:

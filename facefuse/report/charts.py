@@ -43,8 +43,8 @@ def detection_curves(lines: Sequence[Line], least: float) -> Figure:
 
 def intervals(names: Sequence[str], looks: Sequence[Look], panels: Mapping[str, Floats]) -> Figure:
     """A row a method. Each panel is (methods, 3): a value and its interval."""
-    height, margin = 0.85 + 0.24 * len(names), min(0.25 + 0.08 * max(map(len, names)), 2.6) / 6.4
-    figure = Figure((6.4, height))
+    height, margin = 0.85 + (0.4 if len(names) < 12 else 0.24) * len(names), min(0.25 + 0.08 * max(map(len, names)), 2.4) / 5.4
+    figure = Figure((5.4, height))
     grid = {"left": margin, "right": 0.97, "bottom": 0.6 / height, "top": 1 - 0.1 / height, "wspace": 0.12}
     for column, (axes, (label, values)) in enumerate(
         zip(figure.subplots(1, 2, gridspec_kw=grid), panels.items(), strict=True)
@@ -99,12 +99,12 @@ def draw_histogram(axes: Axes, edges: Floats, genuine: Floats, impostor: Floats,
 
 def tree(levels: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
     """A row a level, from `Tree.levels`: the winner's sets and weights, and its MCC."""
-    height = 1.05 + 0.185 * len(levels)
+    height = 1.15 + 0.185 * len(levels)
     figure = Figure((5.4, height))
     grid: Any = {
         "left": 0.24,
         "right": 0.97,
-        "bottom": 0.55 / height,
+        "bottom": 0.65 / height,
         "top": 1 - 0.45 / height,
         "wspace": 0.08,
         "width_ratios": (3, 2),

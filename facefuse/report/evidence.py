@@ -87,6 +87,13 @@ class Evidence:
         }
         return sorted(self.methods, key=lambda name: tuple(rates[name]))
 
+    def leading(self, methods: Sequence[str]) -> tuple[list[str], str]:
+        """Those that are not so far behind as to squeeze the rest into one line, and a sentence that names the others."""
+        least = 2 * self.top.mean("accuracy", self.ranking[0]) - 1.15
+        kept = [name for name in methods if name in (*self.fusions, self.reference) or self.top.mean("accuracy", name) > least]
+        behind = [name for name in methods if name not in kept]
+        return kept, f" Too far behind to draw: {', '.join(behind)}." * bool(behind)
+
     @cached_property
     def drawn(self) -> list[str]:
         """As many methods as a line plot can hold: the best, the reference, the paper's, the single sets, the next best."""

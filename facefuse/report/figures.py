@@ -29,7 +29,7 @@ class Plot(NamedTuple):
 
 
 def rate_plots(evidence: Evidence) -> Iterator[Plot]:
-    top, looks, drawn, ranking = evidence.top, evidence.looks, evidence.drawn, evidence.ranking
+    top, looks, (ranking, left_out) = evidence.top, evidence.looks, evidence.leading(evidence.ranking)
     panels = {
         label: 100 * np.array([[top.mean(rate, name), *top.interval(rate, name)] for name in ranking])
         for rate, label in (("accuracy", "accuracy, %"), ("eer", "EER, %"))
@@ -38,7 +38,7 @@ def rate_plots(evidence: Evidence) -> Iterator[Plot]:
     yield Plot(
         "methods",
         f"Accuracy and EER{at_top(evidence)}",
-        "Lines are 95 % intervals from a bootstrap over subjects.",
+        f"Lines are 95 % intervals from a bootstrap over subjects.{left_out}",
         draw,
     )
 
@@ -51,16 +51,7 @@ def rate_plots(evidence: Evidence) -> Iterator[Plot]:
 
     ticks = [f"{results.ratio:g}" if results.ratio else "" for results in evidence.by_ratio]
     by_ratio = partial(charts.by_category, ticks=ticks, x_label="triangles kept, %" * bool(top.ratio))
-    # A set far behind the rest would squeeze the others into one line.
-    close = [
-        name
-        for name in drawn
-        if name in evidence.fusions
-        or 1 - top.mean("accuracy", name) < 0.15 + 2 * (1 - top.mean("accuracy", ranking[0]))
-    ]
-    left_out = f"Too far behind to draw: {', '.join(name for name in drawn if name not in close)}; see the tables." * (
-        close != drawn
-    )
+    close, left_out = evidence.leading(evidence.drawn)
     for rate, label in (("accuracy", "Accuracy"), ("eer", "EER")) if len(ticks) > 1 else ():
         yield Plot(
             f"{rate}-by-ratio",
@@ -136,12 +127,13 @@ def curve_plots(evidence: Evidence) -> Iterator[Plot]:
     def share(counts: np.ndarray, name: str) -> np.ndarray:
         return 100 * counts / top.tally(name).counts[:, 0].sum()
 
+    close, left_out = evidence.leading(drawn)
     ranks = np.arange(1, min(RANKS, len(evidence.study.dataset.people)) + 1)
-    lines = [Line(name, looks[name], ranks, share(top.tally(name).ranked[: len(ranks)], name)) for name in drawn]
+    lines = [Line(name, looks[name], ranks, share(top.tally(name).ranked[: len(ranks)], name)) for name in close]
     yield Plot(
         "cmc",
         f"CMC curves{at_top(evidence)}",
-        "A probe that failed is found at no rank.",
+        f"A probe that failed is found at no rank.{left_out}",
         partial(charts.by_number, lines, "rank", "probes found within the rank, %"),
     )
     shown = [name for name in dict.fromkeys([evidence.ranking[0], evidence.reference, *drawn[::-1]]) if name in drawn][

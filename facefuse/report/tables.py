@@ -130,7 +130,7 @@ def comparisons_table(evidence: Evidence, frame: pd.DataFrame) -> Table:
     cells = {}
     for row in shown.itertuples():
         value, low, high = (points(each, 1 + (row.metric == "eer")) for each in (row.difference, row.low, row.high))
-        cells[row.method, row.metric] = f"{value} ({low} to {high})" + " *" * bool(row.significant)
+        cells[row.method, row.metric] = f"{value}{' *' * bool(row.significant)}\n({low} to {high})"
     rows = [
         [name, cells.get((name, "accuracy"), ""), cells.get((name, "eer"), "")]
         for name in evidence.ranking
@@ -261,7 +261,8 @@ def describe(evidence: Evidence, condition: Condition) -> str:
 
 
 def at_top(evidence: Evidence) -> str:
-    return f" at {ratio_label(evidence.top.ratio)}" if evidence.top.ratio else ""
+    ratio = evidence.top.ratio
+    return "" if not ratio else " at full size" if ratio == 100 else f" at a ratio of {ratio_label(ratio)}"
 
 
 def _legend(evidence: Evidence) -> str:

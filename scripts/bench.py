@@ -1,0 +1,243 @@
+"""Time facefuse beside Open3D and scikit-learn, in one run, and print the ratios as Markdown.
+
+    python scripts/bench.py [--data FOLDER] [--large FOLDER] [--kinect CONFIG] [PART ...]
+
+Without --data, the scans are synthetic faces with a seed that nothing was tuned on. A FOLDER holds <subject>/<scan>.ply
+in millimetres, ten scans a subject, and may hold the true poses in truth.csv; otherwise the peer gets facefuse's poses.
+Memory is the peak of the summed proportional set sizes of a command's processes, on Linux.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import open3d as o3d
+import pandas as pd
+import peer
+import psutil
+import trimesh
+from PIL import Image
+from sklearn.metrics import roc_curve
+
+import facefuse
+from facefuse.experiment.datasets import open_dataset
+from facefuse.experiment.loading import load_config
+from facefuse.experiment.scan_task import geometry_settings, process_scan
+from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.raster import rasterize
+from facefuse.geometry.register import crop, find_face
+from facefuse.geometry.rotations import rotation_vector
+from facefuse.geometry.simplify import simplify
+from facefuse.io.dataset import ScanFile
+from facefuse.io.meshes import ply_bytes
+from facefuse.io.synthetic import synthetic_scan
+
+SEED = 2027
+CONFIG = load_config("paper", {"dataset.depth.fx": 525})
+SETTINGS = geometry_settings(CONFIG)
+PEER_METRICS = """
+import sys, numpy as np, pandas as pd
+from sklearn.metrics import roc_curve
+label, score = pd.read_csv(sys.argv[1], sep=" ", header=None).to_numpy().T
+fmr, hits, _ = roc_curve(label > 0, score)
+print(fmr[np.abs(fmr + hits - 1).argmin()])
+"""
+
+
+def row(work, ours, theirs=None, note=""):
+    def shown(seconds):
+        return f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.1f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
+
+    compared = f"{shown(theirs)} | {theirs / ours:.1f}" if theirs else " | "
+    print(f"| {work} | {shown(ours)} | {compared} | {note} |", flush=True)
+
+
+def cpu(function, items):
+    """CPU seconds an item, after one call to warm up, and the results."""
+    function(*items[0])
+    start = time.process_time()
+    results = [function(*item) for item in items]
+    return (time.process_time() - start) / len(items), results
+
+
+def command(*words, env=None):
+    """Wall seconds, peak megabytes and the output of a Python command."""
+    start, peak = time.perf_counter(), 0
+    with subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.PIPE, env=os.environ | (env or {})) as process:
+        while process.returncode is None:
+            try:
+                output, _ = process.communicate(timeout=0.5)
+            except subprocess.TimeoutExpired:
+                with suppress(psutil.Error):
+                    root = psutil.Process(process.pid)
+                    peak = max(peak, sum(each.memory_full_info().pss for each in (root, *root.children(True))))
+    if process.returncode:
+        sys.exit(f"Failed: {words}")
+    return time.perf_counter() - start, peak / 1e6, output
+
+
+def cli(*words, env=None):
+    return command("-m", "facefuse", "-q", *words, env=env)
+
+
+def ours(path):
+    return process_scan(ScanFile(path), *SETTINGS, CONFIG.ratios)
+
+
+def distance(original, simplified):
+    scene = o3d.t.geometry.RaycastingScene()
+    scene.add_triangles(simplified.vertices.astype("f4"), simplified.triangles.astype("u4"))
+    return np.sqrt(np.square(scene.compute_distance(original.vertices.astype("f4")).numpy()).mean())
+
+
+def poses_of(folder, scratch):
+    if (folder / "truth.csv").exists():
+        return folder / "truth.csv"
+    cli("render", "--ratio", 100, "-i", folder, "-o", scratch / f"poses-{folder.name}")
+    return scratch / f"poses-{folder.name}" / "scans.csv"
+
+
+def geometry(options, scratch):
+    paths, noses, rotvecs, _ = peer.read_poses(poses_of(options.data, scratch), options.data)
+    scans = list(zip(paths, noses, rotvecs, strict=True))[:: max(len(paths) // 40, 1)]
+    row("geometry of a scan, CPU", cpu(ours, [scan[:1] for scan in scans])[0], cpu(peer.geometry, scans)[0], "the peer is handed the pose")
+    meshes = [ScanFile(path).read("mm", SETTINGS[0].camera).mesh for path, *_ in scans]
+    faces = [(crop(mesh, find_face(mesh), 100.0),) for mesh in meshes]
+    (native, mine), (other, theirs) = (cpu(partial(simplify, ratios=CONFIG.ratios[1:], engine=name), faces) for name in ("native", "open3d"))
+    errors = [np.median([distance(face, a[step]) / distance(face, b[step]) for (face,), a, b in zip(faces, mine, theirs, strict=True)]) for step in range(4)]
+    row("simplification alone, CPU", native, other, f"{' / '.join(f'{error:.2f}' for error in errors)} times the RMS distance")
+
+
+def sizes(options, scratch):
+    face = synthetic_scan(SEED, 0, 1)
+    dense = trimesh.Trimesh(*face, process=False)
+    meshes = [simplify(face, [100 * 5000 / len(face.triangles)])[0]]
+    for _ in range(3):
+        dense = dense.subdivide()
+        meshes.append(Mesh(dense.vertices + np.random.default_rng(0).normal(0, 0.01, dense.vertices.shape), np.asarray(dense.faces)))
+    files = {}
+    for mesh in meshes:
+        files[f"a mesh of {len(mesh.triangles):,} triangles"] = path = scratch / f"{len(mesh.triangles)}.ply"
+        path.write_bytes(ply_bytes(mesh))
+    x, y, z = face.vertices.T
+    depth = -rasterize(319.5 - 525 * x / z, 239.5 + 525 * y / z, z[:, None], face.triangles, (480, 640))[0]
+    files["a 640 × 480 depth map with a wall"] = scratch / "depth.png"
+    Image.fromarray(np.nan_to_num(depth, nan=1100).round().astype(np.uint16)).save(scratch / "depth.png")
+    for name, path in files.items():
+        calls = 5 if path.stat().st_size < 5e6 else 1
+        seconds, (result, *_) = cpu(ours, [(path,)] * calls)
+        pose = result.finding.face.origin, rotation_vector(result.finding.face.rotation)
+        row(f"geometry of {name}, CPU", seconds, cpu(peer.geometry, [(path, *pose)] * calls)[0])
+
+
+def compare_experiment(name, folder, scratch, output):
+    seconds, memory, _ = cli("evaluate", "-i", folder, "-o", output)
+    theirs, their_memory, text = command(peer.__file__, poses_of(folder, scratch), folder)
+    results = pd.read_csv(output / "results.csv").query("ratio == 100 and missing == 0").set_index("method")
+    quality = ", ".join(
+        f"{each} {100 * results.accuracy[each]:.1f} / {100 * results.eer[each]:.2f} against " + "{:.1f} / {:.2f}".format(*100 * np.array(json.loads(text)[each]))
+        for each in ("ri", "dt")
+    )
+    row(f"the experiment on {name}, empty cache", seconds, theirs, f"{memory:.0f} MB against {their_memory:.0f}; accuracy / EER: {quality}")
+
+
+def experiment(options, scratch):
+    place = "-i", options.data, "-o", scratch / "run"
+    compare_experiment(f"{sum(path.is_dir() for path in options.data.iterdir())} people", options.data, scratch, scratch / "run")
+    row("`evaluate` again", cli("evaluate", *place)[0])
+    row("`report`", cli("report", *place)[0], note=f"{(scratch / 'run/report.html').stat().st_size / 1e6:.1f} MB page")
+    row("`run` again", cli("run", *place)[0])
+    start = time.perf_counter()
+    facefuse.run("paper", {"dataset.path": options.data, "output": scratch / "api"}, report=False)
+    row("the experiment through `facefuse.run`, empty cache", time.perf_counter() - start)
+    cli("synth", scratch / "ten", "--subjects", 10, "--seed", SEED)
+    compare_experiment("10 synthetic people", scratch / "ten", scratch, scratch / "run-ten")
+
+
+def stages(options, scratch):
+    one, two = (cli("render", "-j", jobs, "-i", options.data, "-o", scratch / f"jobs{jobs}")[0] for jobs in (1, 2))
+    row("`render` with two jobs, empty cache", two, note=f"{one / two:.2f} times as fast as with one")
+    for stage in "simplify", "extract", "fuse":
+        row(f"`{stage}` after it", cli(stage, "-i", options.data, "-o", scratch / "jobs2")[0])
+    row("`evaluate -c best`, empty cache", cli("evaluate", "-c", "best", "-i", options.data, "-o", scratch / "best")[0])
+    row("`evaluate --method all --ratio 100`", cli("evaluate", "--method", "all", "--ratio", 100, "-i", options.data, "-o", scratch / "jobs2")[0])
+    cold, warm = (cli("run", "-c", "quick", "-o", scratch / name, env={"NUMBA_CACHE_DIR": str(scratch / "numba")})[0] for name in ("cold", "warm"))
+    row("the first run's compile pause", cold - warm)
+
+
+def tools(options, scratch):
+    scans = sorted(options.data.glob("*/*.ply"))
+    row("`--help`", command("-m", "facefuse", "--help")[0])
+    row("`inspect` of one scan", cli("inspect", scans[0])[0])
+    row("`init`", cli("init", options.data, "-o", scratch)[0])
+    row("`enroll`", cli("enroll", "-g", scratch / "gallery", "-i", options.data)[0])
+    row("`identify` of one scan", cli("identify", "-g", scratch / "gallery", scans[0])[0])
+    row("`Gallery.identify`, once loaded", cpu(facefuse.Gallery.load(scratch / "gallery").identify, [(scan,) for scan in scans[:30]])[0])
+
+    rng = np.random.default_rng(SEED)
+    for people in 38, 400:
+        labels = np.repeat(np.arange(people), 6)
+        data = (rng.normal(size=(people, 2600))[labels] + rng.normal(size=(len(labels), 2600))).astype(np.float32)
+        mine = cpu(facefuse.PCALDA().fit, [(data, labels)])[0]
+        row(f"`PCALDA.fit` with its six folds, {people} people", mine, cpu(peer.extract, [(data, labels, data[:1])])[0])
+    for count in 10_000, 10_000_000:
+        labels = np.where(rng.random(count) < 0.01, 1, -1)
+        scores = rng.normal(labels, 0.5)
+        pd.DataFrame({"label": labels, "score": scores}).to_csv(scratch / "scores.txt", sep=" ", header=False, index=False)
+        (mine, memory, _), (theirs, their_memory, _) = cli("metrics", scratch / "scores.txt"), command("-c", PEER_METRICS, scratch / "scores.txt")
+        row(f"`metrics` on {count:,} scores", mine, theirs, f"{memory:.0f} MB against {their_memory:.0f}" * (count > 1e6))
+        row(f"`equal_error_rate` on {count:,} scores", cpu(facefuse.equal_error_rate, [(labels, scores)])[0], cpu(roc_curve, [(labels > 0, scores)])[0])
+
+
+def kinect(options, scratch):
+    if options.kinect:
+        config = load_config(options.kinect)
+        scans = [(source.read("mm", config.dataset.depth.camera).mesh,) for source in open_dataset(config).sources]
+        row("finding the face in a Kinect scan, CPU", cpu(partial(find_face, from_front=True), scans)[0])
+
+
+def large(options, scratch):
+    if options.large:
+        people = sorted(path for path in options.large.iterdir() if path.is_dir())
+        (scratch / "tenth").mkdir()
+        for person in people[: len(people) // 10]:
+            (scratch / "tenth" / person.name).symlink_to(person.resolve())
+        small, _, _ = cli("run", "-i", scratch / "tenth", "-o", scratch / "run-tenth")
+        seconds, memory, _ = cli("run", "-i", options.large, "-o", scratch / "run-large")
+        row(f"`run` on {len(people)} people, empty cache", seconds, note=f"{seconds / small:.1f} times a tenth of them; {memory:.0f} MB")
+
+
+PARTS = {part.__name__: part for part in (geometry, sizes, experiment, stages, tools, kinect, large)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--data", type=Path, help="a folder of scans")
+    parser.add_argument("--large", type=Path, help="a folder of several hundred people, such as 'facefuse synth --subjects 400' writes")
+    parser.add_argument("--kinect", type=Path, help="a config of real depth maps, such as prepare_rap3df.py writes")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        if not options.data:
+            options.data = scratch / "faces"
+            cli("synth", options.data, "--seed", SEED)
+        cli("evaluate", "-c", "quick", "-o", scratch / "warm-up")
+        print("| work | facefuse | peer | times faster | note |\n| --- | --: | --: | --: | --- |")
+        for name in options.parts or PARTS:
+            PARTS[name](options, scratch)
+
+
+if __name__ == "__main__":
+    main()
