@@ -57,7 +57,9 @@ print(fmr[np.abs(fmr + hits - 1).argmin()])
 
 def row(work, ours, theirs=None, note=""):
     def shown(seconds):
-        return f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.1f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
+        return (
+            f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.1f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
+        )
 
     compared = f"{shown(theirs)} | {theirs / ours:.1f}" if theirs else " | "
     print(f"| {work} | {shown(ours)} | {compared} | {note} |", flush=True)
@@ -74,7 +76,9 @@ def cpu(function, items):
 def command(*words, env=None):
     """Wall seconds, peak megabytes and the output of a Python command."""
     start, peak = time.perf_counter(), 0
-    with subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.PIPE, env=os.environ | (env or {})) as process:
+    with subprocess.Popen(
+        [sys.executable, *map(str, words)], stdout=subprocess.PIPE, env=os.environ | (env or {})
+    ) as process:
         while process.returncode is None:
             try:
                 output, _ = process.communicate(timeout=0.5)
@@ -111,12 +115,32 @@ def poses_of(folder, scratch):
 def geometry(options, scratch):
     paths, noses, rotvecs, _ = peer.read_poses(poses_of(options.data, scratch), options.data)
     scans = list(zip(paths, noses, rotvecs, strict=True))[:: max(len(paths) // 40, 1)]
-    row("geometry of a scan, CPU", cpu(ours, [scan[:1] for scan in scans])[0], cpu(peer.geometry, scans)[0], "the peer is handed the pose")
+    row(
+        "geometry of a scan, CPU",
+        cpu(ours, [scan[:1] for scan in scans])[0],
+        cpu(peer.geometry, scans)[0],
+        "the peer is handed the pose",
+    )
     meshes = [ScanFile(path).read("mm", SETTINGS[0].camera).mesh for path, *_ in scans]
     faces = [(crop(mesh, find_face(mesh), 100.0),) for mesh in meshes]
-    (native, mine), (other, theirs) = (cpu(partial(simplify, ratios=CONFIG.ratios[1:], engine=name), faces) for name in ("native", "open3d"))
-    errors = [np.median([distance(face, a[step]) / distance(face, b[step]) for (face,), a, b in zip(faces, mine, theirs, strict=True)]) for step in range(4)]
-    row("simplification alone, CPU", native, other, f"{' / '.join(f'{error:.2f}' for error in errors)} times the RMS distance")
+    (native, mine), (other, theirs) = (
+        cpu(partial(simplify, ratios=CONFIG.ratios[1:], engine=name), faces) for name in ("native", "open3d")
+    )
+    errors = [
+        np.median(
+            [
+                distance(face, a[step]) / distance(face, b[step])
+                for (face,), a, b in zip(faces, mine, theirs, strict=True)
+            ]
+        )
+        for step in range(4)
+    ]
+    row(
+        "simplification alone, CPU",
+        native,
+        other,
+        f"{' / '.join(f'{error:.2f}' for error in errors)} times the RMS distance",
+    )
 
 
 def sizes(options, scratch):
@@ -125,7 +149,11 @@ def sizes(options, scratch):
     meshes = [simplify(face, [100 * 5000 / len(face.triangles)])[0]]
     for _ in range(3):
         dense = dense.subdivide()
-        meshes.append(Mesh(dense.vertices + np.random.default_rng(0).normal(0, 0.01, dense.vertices.shape), np.asarray(dense.faces)))
+        meshes.append(
+            Mesh(
+                dense.vertices + np.random.default_rng(0).normal(0, 0.01, dense.vertices.shape), np.asarray(dense.faces)
+            )
+        )
     files = {}
     for mesh in meshes:
         files[f"a mesh of {len(mesh.triangles):,} triangles"] = path = scratch / f"{len(mesh.triangles)}.ply"
@@ -146,15 +174,23 @@ def compare_experiment(name, folder, scratch, output):
     theirs, their_memory, text = command(peer.__file__, poses_of(folder, scratch), folder)
     results = pd.read_csv(output / "results.csv").query("ratio == 100 and missing == 0").set_index("method")
     quality = ", ".join(
-        f"{each} {100 * results.accuracy[each]:.1f} / {100 * results.eer[each]:.2f} against " + "{:.1f} / {:.2f}".format(*100 * np.array(json.loads(text)[each]))
+        f"{each} {100 * results.accuracy[each]:.1f} / {100 * results.eer[each]:.2f} against "
+        + "{:.1f} / {:.2f}".format(*100 * np.array(json.loads(text)[each]))
         for each in ("ri", "dt")
     )
-    row(f"the experiment on {name}, empty cache", seconds, theirs, f"{memory:.0f} MB against {their_memory:.0f}; accuracy / EER: {quality}")
+    row(
+        f"the experiment on {name}, empty cache",
+        seconds,
+        theirs,
+        f"{memory:.0f} MB against {their_memory:.0f}; accuracy / EER: {quality}",
+    )
 
 
 def experiment(options, scratch):
     place = "-i", options.data, "-o", scratch / "run"
-    compare_experiment(f"{sum(path.is_dir() for path in options.data.iterdir())} people", options.data, scratch, scratch / "run")
+    compare_experiment(
+        f"{sum(path.is_dir() for path in options.data.iterdir())} people", options.data, scratch, scratch / "run"
+    )
     row("`evaluate` again", cli("evaluate", *place)[0])
     row("`report`", cli("report", *place)[0], note=f"{(scratch / 'run/report.html').stat().st_size / 1e6:.1f} MB page")
     row("`run` again", cli("run", *place)[0])
@@ -171,8 +207,14 @@ def stages(options, scratch):
     for stage in "simplify", "extract", "fuse":
         row(f"`{stage}` after it", cli(stage, "-i", options.data, "-o", scratch / "jobs2")[0])
     row("`evaluate -c best`, empty cache", cli("evaluate", "-c", "best", "-i", options.data, "-o", scratch / "best")[0])
-    row("`evaluate --method all --ratio 100`", cli("evaluate", "--method", "all", "--ratio", 100, "-i", options.data, "-o", scratch / "jobs2")[0])
-    cold, warm = (cli("run", "-c", "quick", "-o", scratch / name, env={"NUMBA_CACHE_DIR": str(scratch / "numba")})[0] for name in ("cold", "warm"))
+    row(
+        "`evaluate --method all --ratio 100`",
+        cli("evaluate", "--method", "all", "--ratio", 100, "-i", options.data, "-o", scratch / "jobs2")[0],
+    )
+    cold, warm = (
+        cli("run", "-c", "quick", "-o", scratch / name, env={"NUMBA_CACHE_DIR": str(scratch / "numba")})[0]
+        for name in ("cold", "warm")
+    )
     row("the first run's compile pause", cold - warm)
 
 
@@ -183,7 +225,10 @@ def tools(options, scratch):
     row("`init`", cli("init", options.data, "-o", scratch)[0])
     row("`enroll`", cli("enroll", "-g", scratch / "gallery", "-i", options.data)[0])
     row("`identify` of one scan", cli("identify", "-g", scratch / "gallery", scans[0])[0])
-    row("`Gallery.identify`, once loaded", cpu(facefuse.Gallery.load(scratch / "gallery").identify, [(scan,) for scan in scans[:30]])[0])
+    row(
+        "`Gallery.identify`, once loaded",
+        cpu(facefuse.Gallery.load(scratch / "gallery").identify, [(scan,) for scan in scans[:30]])[0],
+    )
 
     rng = np.random.default_rng(SEED)
     for people in 38, 400:
@@ -194,10 +239,24 @@ def tools(options, scratch):
     for count in 10_000, 10_000_000:
         labels = np.where(rng.random(count) < 0.01, 1, -1)
         scores = rng.normal(labels, 0.5)
-        pd.DataFrame({"label": labels, "score": scores}).to_csv(scratch / "scores.txt", sep=" ", header=False, index=False)
-        (mine, memory, _), (theirs, their_memory, _) = cli("metrics", scratch / "scores.txt"), command("-c", PEER_METRICS, scratch / "scores.txt")
-        row(f"`metrics` on {count:,} scores", mine, theirs, f"{memory:.0f} MB against {their_memory:.0f}" * (count > 1e6))
-        row(f"`equal_error_rate` on {count:,} scores", cpu(facefuse.equal_error_rate, [(labels, scores)])[0], cpu(roc_curve, [(labels > 0, scores)])[0])
+        pd.DataFrame({"label": labels, "score": scores}).to_csv(
+            scratch / "scores.txt", sep=" ", header=False, index=False
+        )
+        (mine, memory, _), (theirs, their_memory, _) = (
+            cli("metrics", scratch / "scores.txt"),
+            command("-c", PEER_METRICS, scratch / "scores.txt"),
+        )
+        row(
+            f"`metrics` on {count:,} scores",
+            mine,
+            theirs,
+            f"{memory:.0f} MB against {their_memory:.0f}" * (count > 1e6),
+        )
+        row(
+            f"`equal_error_rate` on {count:,} scores",
+            cpu(facefuse.equal_error_rate, [(labels, scores)])[0],
+            cpu(roc_curve, [(labels > 0, scores)])[0],
+        )
 
 
 def kinect(options, scratch):
@@ -215,7 +274,11 @@ def large(options, scratch):
             (scratch / "tenth" / person.name).symlink_to(person.resolve())
         small, _, _ = cli("run", "-i", scratch / "tenth", "-o", scratch / "run-tenth")
         seconds, memory, _ = cli("run", "-i", options.large, "-o", scratch / "run-large")
-        row(f"`run` on {len(people)} people, empty cache", seconds, note=f"{seconds / small:.1f} times a tenth of them; {memory:.0f} MB")
+        row(
+            f"`run` on {len(people)} people, empty cache",
+            seconds,
+            note=f"{seconds / small:.1f} times a tenth of them; {memory:.0f} MB",
+        )
 
 
 PARTS = {part.__name__: part for part in (geometry, sizes, experiment, stages, tools, kinect, large)}
@@ -225,7 +288,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--data", type=Path, help="a folder of scans")
-    parser.add_argument("--large", type=Path, help="a folder of several hundred people, such as 'facefuse synth --subjects 400' writes")
+    parser.add_argument(
+        "--large", type=Path, help="a folder of several hundred people, such as 'facefuse synth --subjects 400' writes"
+    )
     parser.add_argument("--kinect", type=Path, help="a config of real depth maps, such as prepare_rap3df.py writes")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

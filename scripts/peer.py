@@ -50,7 +50,9 @@ def read_depth(path, focal=525.0):
     corner = (v * columns + u)[:-1, :-1].reshape(-1, 1)
     triangles = (corner + np.array([0, columns, 1, 1, columns, columns + 1])).reshape(-1, 3)
     triangles = triangles[np.ptp(depth.ravel()[triangles], axis=1) < 10].astype(np.int32)
-    return o3d.geometry.TriangleMesh(o3d.utility.Vector3dVector(points.reshape(-1, 3)), o3d.utility.Vector3iVector(triangles))
+    return o3d.geometry.TriangleMesh(
+        o3d.utility.Vector3dVector(points.reshape(-1, 3)), o3d.utility.Vector3iVector(triangles)
+    )
 
 
 def decimate(mesh):
@@ -158,10 +160,19 @@ def one_split(data, labels, repeat):
         signs = np.sign(np.einsum("cls,cl->ls", means - means.mean(axis=0), means[..., -1]))
         means, probes, held_out = means * signs, probes * signs, held_out * signs
         alone = np.array([rates(held_out[..., kind], means[..., kind], labels[train])[0] for kind in range(len(KINDS))])
-        weights = {"rrw": alone, "mrrw": (10 * alone - np.floor(10 * alone).min()) ** 2 + 1e-9, "flda": means.var(axis=0).sum(axis=0)}
-        fused = {name: (probes @ each, means @ each) for name, each in (dict(zip(KINDS, np.eye(3), strict=True)) | weights).items()}
+        weights = {
+            "rrw": alone,
+            "mrrw": (10 * alone - np.floor(10 * alone).min()) ** 2 + 1e-9,
+            "flda": means.var(axis=0).sum(axis=0),
+        }
+        fused = {
+            name: (probes @ each, means @ each)
+            for name, each in (dict(zip(KINDS, np.eye(3), strict=True)) | weights).items()
+        }
         fused["concat"] = probes.reshape(len(probes), -1), means.reshape(len(means), -1)
-        fused |= {name: tree(means, probes, held_out, labels[train], name == "dt-literal") for name in ("dt-literal", "dt")}
+        fused |= {
+            name: tree(means, probes, held_out, labels[train], name == "dt-literal") for name in ("dt-literal", "dt")
+        }
         return {name: rates(*pair, labels[test]) for name, pair in fused.items()}
 
 
@@ -175,7 +186,10 @@ def main(table, folder):
     *scans, labels = read_poses(table, folder)
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         data = np.array(list(pool.map(images, *scans, chunksize=4)))
-        splits = [[pool.submit(one_split, data[:, ratio], labels, repeat) for repeat in range(REPEATS)] for ratio in range(len(RATIOS))]
+        splits = [
+            [pool.submit(one_split, data[:, ratio], labels, repeat) for repeat in range(REPEATS)]
+            for ratio in range(len(RATIOS))
+        ]
         results = [[future.result() for future in ratio] for ratio in splits]
     print(json.dumps({name: np.mean([each[name] for each in results[0]], axis=0).tolist() for name in results[0][0]}))
 

@@ -17,6 +17,8 @@ from facefuse.io.scans import DEPTH_FORMATS, MESH_FORMATS, format_of
 
 def open_dataset(config: Config) -> Dataset:
     settings, scans = config.dataset, None
+    if settings.pattern and not settings.path:
+        raise FacefuseError("dataset.pattern needs a folder of scans. Name it with -i, or as dataset.path.")
     if settings.synthetic:
         scans = synthetic_dataset(**settings.synthetic.model_dump())
     elif settings.path:

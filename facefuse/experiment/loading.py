@@ -117,8 +117,7 @@ def _read_layers(path: Path, children: tuple[Path, ...], base: Settings) -> Sett
         _read_layers(_locate(str(parent), path.parent), (*children, path.resolve()), base) if parent else dict(base)
     )
     inherited.pop("output", None)  # or a variant would replace its parent's results
-    # A database's preset names a folder under the current one, since nobody keeps scans inside the package.
-    return _merge(inherited, _anchored(layer, Path.cwd() if path.parent == PRESETS else path.parent))
+    return _merge(inherited, _anchored(layer, path.parent))
 
 
 def _nested(key: str, value: Any) -> Settings:

@@ -28,7 +28,9 @@ class Columns(NamedTuple):
         features, which = _zero_filled(features)[:, self.levels], which[:, self.levels]
         values = np.full(which.shape, np.nan, features.dtype)
         for pattern, weights in enumerate(self.among(patterns)):
-            np.copyto(values, np.einsum("nks,ks->nk", features, weights), where=(which == pattern) & weights.any(axis=1))
+            np.copyto(
+                values, np.einsum("nks,ks->nk", features, weights), where=(which == pattern) & weights.any(axis=1)
+            )
         return values
 
     def cosine(self, probes: Floats, means: Floats) -> Floats:

@@ -49,7 +49,9 @@ METHODS: dict[str, Entry] = {
     "score-gmm": Entry("score", "The likelihood ratio of Gaussian mixtures", partial(Learnt, classifiers.gmm)),
     "score-tree": Entry("score", "A classification tree", partial(Learnt, classifiers.tree)),
     "score-forest": Entry("score", "A random forest", partial(Learnt, classifiers.forest)),
-    "score-anfis": Entry("score", "An adaptive neuro-fuzzy inference system", partial(Learnt, classifiers.anfis)),
+    "score-anfis": Entry(
+        "score", "An adaptive neuro-fuzzy inference system", partial(Learnt, classifiers.anfis, flexible=False)
+    ),
     "vote-majority": Entry("decision", "Accept if more than half of the systems do", decision.Majority),
     "vote-borda": Entry("decision", "The Borda count of the systems' rankings", decision.Borda),
     "vote-bks": Entry("decision", "Behaviour knowledge space", decision.KnowledgeSpace),

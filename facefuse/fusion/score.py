@@ -122,6 +122,9 @@ class Learnt(ScoreFuser):
     def learn(self, scores: Floats, genuine: Bools) -> None:
         self.middle_ = (_moments(scores[genuine])[0] + _moments(scores[~genuine])[0]) / 2
         self.spread_ = np.sqrt(_moments(scores)[1]) + 1e-12
+        # No model can be trusted far beyond the scores that it saw.
+        known = np.where(np.isnan(scores), self.middle_, scores)
+        self.range_ = known.min(axis=0) - self.spread_, known.max(axis=0) + self.spread_
         rng = np.random.default_rng(0)
         rows = np.concatenate([rng.permutation(np.flatnonzero(kind))[: self.most] for kind in (genuine, ~genuine)])
         genuine = genuine[rows]
@@ -133,7 +136,7 @@ class Learnt(ScoreFuser):
         return self.model_(self._inputs(scores))
 
     def _inputs(self, scores: Floats) -> Floats:
-        return np.nan_to_num((scores - self.middle_) / self.spread_)
+        return np.nan_to_num((np.clip(scores, *self.range_) - self.middle_) / self.spread_)
 
 
 def _flat(stacked: Floats) -> tuple[Floats, Ints]:

@@ -94,7 +94,11 @@ def _split_triangles(vertices: Floats, triangles: Ints, cell_mm: float) -> tuple
         for i in range(cut):
             for j in range(cut - i):
                 u, v = (i + 1 / 3) / cut, (j + 1 / 3) / cut
-                x, y, z = vertices[a, 0] + u * ux + v * vx, vertices[a, 1] + u * uy + v * vy, vertices[a, 2] + u * uz + v * vz
+                x, y, z = (
+                    vertices[a, 0] + u * ux + v * vx,
+                    vertices[a, 1] + u * uy + v * vy,
+                    vertices[a, 2] + u * uz + v * vz,
+                )
                 cell = np.floor(x / cell_mm), np.floor(y / cell_mm), np.floor(z / cell_mm)
                 if cell != last_cell:
                     n, last_cell = n + np.uint64(1), cell

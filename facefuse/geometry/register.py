@@ -52,7 +52,9 @@ def find_face(
         if (scale, side) not in sampled:
             sampled[scale, side] = _patches(scan, scale * _SIDES[side])
         view, usual = _ROLLS[roll] @ _SIDES[side], roll == side == 0
-        pose, fit = _search(sampled[scale, side].turned(_ROLLS[roll]), None if nose_mm is None else view @ nose_mm, hurry)
+        pose, fit = _search(
+            sampled[scale, side].turned(_ROLLS[roll]), None if nose_mm is None else view @ nose_mm, hurry
+        )
         # Among so many unlikely views, one will fit by luck; it has to do clearly better.
         rank = fit if usual or fit > _CLEAR else fit - 0.07
         if rank > best_rank:
@@ -91,7 +93,9 @@ def _search(patches: Patches, nose: Floats | None, hurry: bool = False) -> tuple
     rows = icp.describe(patches)
     sparse = np.ascontiguousarray(rows[rows[:, 9] > 25])
     best, best_fit = np.eye(3, 4), 0.0
-    for noses, keep in islice(_nose_candidates(patches), 2 if hurry else None) if nose is None else [(nose[None], len(_STARTS))]:
+    for noses, keep in (
+        islice(_nose_candidates(patches), 2 if hurry else None) if nose is None else [(nose[None], len(_STARTS))]
+    ):
         starts = np.empty((len(noses), len(_STARTS), 3, 4))
         starts[..., :3], starts[..., 3] = _STARTS, noses[:, None]
         poses, fits = icp.refine(sparse, starts.reshape(-1, 3, 4), (20, 14, 10, 8))

@@ -36,7 +36,7 @@ def read_ply(file: BinaryIO) -> Mesh:
 
 
 def read_off(file: BinaryIO) -> Mesh:
-    header = re.match(rb"\W*[A-Z]*OFF\s+(\d+)\s+(\d+)", re.sub(rb"#.*", b"", file.read(_HEAD_BYTES)))
+    header = re.search(rb"OFF\s*(\d+)\s+(\d+)", re.sub(rb"#.*", b"", file.read(_HEAD_BYTES)))
     if not header:
         raise FacefuseError("it has no OFF header")
     vertices, faces = int(header[1]), int(header[2])
@@ -48,11 +48,25 @@ def read_off(file: BinaryIO) -> Mesh:
 
 
 def read_obj(file: BinaryIO) -> Mesh:
+    """Only the `v` and `f` lines reach trimesh, so that no texture, material or group can split the surface."""
     _check_counts(_count(file, b"\nv "), _count(file, b"\nf "))
-    text = _as_text(file)
-    if re.search(r"^f(?: +\S+)*? +0\b", text.getvalue(), re.MULTILINE):
+    lines = re.findall(r"^ *([vf] [^#\n]*)", _as_text(file).getvalue().replace("\\\n", " "), re.MULTILINE)
+    vertices = [line for line in lines if line[0] == "v"]
+    faces = re.sub(r"/\S*", "", "\n".join(line for line in lines if line[0] == "f"))
+    if re.search(r" 0\b", faces):
         raise FacefuseError("a face uses vertex 0, but OBJ counts vertices from 1")
-    return _load(text, "obj", skip_materials=True, group_material=False, maintain_order=True)
+    if "-" in faces:
+        # A negative index counts back from its own line, where trimesh would count from the end of the file.
+        counts = np.cumsum([line[0] == "v" for line in lines])[[line[0] == "f" for line in lines]].tolist()
+        corners = ([int(word) for word in face.split()[1:]] for face in faces.split("\n"))
+        absolute = (
+            [index if index > 0 else max(count + 1 + index, 0) or 2**31 for index in face]
+            for face, count in zip(corners, counts, strict=True)
+        )
+        faces = "\n".join(" ".join(["f", *map(str, face)]) for face in absolute)
+    if re.search(r"^f(?: +\S+){0,2} *$", faces, re.MULTILINE) or (vertices and len(vertices[-1].split()) < 4):
+        raise FacefuseError("it has a line that is cut short")
+    return _load(io.StringIO("\n".join([*vertices, faces, ""])), "obj", skip_materials=True)
 
 
 def read_stl(file: BinaryIO) -> Mesh:

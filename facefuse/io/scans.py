@@ -3,6 +3,7 @@
 import gzip
 import io
 import logging
+import warnings
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
@@ -64,7 +65,7 @@ def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Came
     if kind not in MESH_FORMATS | DEPTH_FORMATS:
         raise FacefuseError(f"'.{kind}' is not a scan format; use one of {', '.join(MESH_FORMATS | DEPTH_FORMATS)}")
     try:
-        with np.errstate(all="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             file = _unpacked(file)
             mesh = (
                 depth.unproject(DEPTH_FORMATS[kind](file), camera)
@@ -75,7 +76,7 @@ def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Came
     except FacefuseError:
         raise
     except Exception as error:  # the libraries raise every kind of exception on a damaged file
-        raise FacefuseError(f"it is damaged, or not a {kind.upper()} file ({error})") from error
+        raise FacefuseError(f"it is damaged, or not in {kind.upper()} format ({error})") from error
     if kind in DEPTH_FORMATS:  # one with no readings is a capture that failed, not a damaged file
         return Scan(mesh, (1.0,), from_front=camera.pixel_mm is None)
     if not len(mesh.vertices):

@@ -90,7 +90,11 @@ class Evidence:
     def leading(self, methods: Sequence[str]) -> tuple[list[str], str]:
         """Those that are not so far behind as to squeeze the rest into one line, and a sentence that names the others."""
         least = 2 * self.top.mean("accuracy", self.ranking[0]) - 1.15
-        kept = [name for name in methods if name in (*self.fusions, self.reference) or self.top.mean("accuracy", name) > least]
+        kept = [
+            name
+            for name in methods
+            if name in (*self.fusions, self.reference) or self.top.mean("accuracy", name) > least
+        ]
         behind = [name for name in methods if name not in kept]
         return kept, f" Too far behind to draw: {', '.join(behind)}." * bool(behind)
 

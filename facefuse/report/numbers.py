@@ -8,11 +8,12 @@ def percent(share: float, digits: int = 1) -> str:
 
 
 def rate_of(rate: float, trials: float) -> str:
-    """In per cent, with no digit finer than one trial in so many can resolve."""
+    """In per cent, as finely as one error in so many trials allows. A mean that is below one error says only that."""
     if math.isnan(rate):
         return ""
-    digits = min(max(math.floor(math.log10(max(trials, 1))) - 2, 0), 6)
-    return f"<{10**-digits:.{digits}f}" if 0 < 100 * rate < 0.5 * 10**-digits else percent(rate, digits)
+    trials = max(trials, 1)
+    digits = max(math.ceil(math.log10(trials)) - 2, 0)
+    return f"<{percent(1 / trials, digits)}" if 0 < rate * trials < 0.999 else percent(rate, digits)
 
 
 def points(difference: float, digits: int = 1) -> str:

@@ -23,7 +23,7 @@ def draw_scores(systems: Mapping[str, Scores], threshold: float, sign: int, path
                 fmr[fmr > 0],
                 100 * (1 - fnmr[fmr > 0]),
                 color=colour,
-                label=f"{name[-40:]}: EER {100 * scores.eer:.2f} %",
+                label=f"{Path(name).name[-40:]}: EER {100 * scores.eer:.2f} %",
             )
             det.plot(fmr, fnmr, color=colour)
             det.plot(rates.fmr, rates.fnmr, "o", color=colour)
@@ -32,7 +32,7 @@ def draw_scores(systems: Mapping[str, Scores], threshold: float, sign: int, path
         probit_percent(det, "y", 1 / len(first.genuine))
         roc.set(title="ROC", xlabel="FMR, %", ylabel="genuine accepted, %")
         det.set(title="DET, with the threshold marked", xlabel="FMR, %", ylabel="FNMR, %")
-        roc.legend(loc="lower right")
+        figure.legend(*roc.get_legend_handles_labels(), loc="outside lower left", ncols=2)
         for axes in roc, det:
             axes.grid(True)
         edges, genuine, impostor = first.histogram()

@@ -1,0 +1,6 @@
+# Three matchers on one feature set, fused by their scores and by their decisions.
+extends: quick
+ratios: [100]
+images: [ri]
+fusion: {matchers: [cosine, euclidean, nearest]}
+methods: [score-sum, score-logistic, vote-majority]
