@@ -28,15 +28,19 @@ Changes = Mapping[str, Any] | Iterable[str]
 def load_config(source: str | Path | None = None, settings: Changes = (), base: Settings | None = None) -> Config:
     """A preset or a file, changed by `settings`: a mapping of dotted keys, or `KEY=VALUE` strings.
 
-    `base` stands in for the defaults, under a file that extends nothing.
+    `base` stands in for the defaults, under a file that extends nothing. Setting `extends` replaces the file's own.
     """
     path = config_file(source)
+    changes = [*settings.items()] if isinstance(settings, Mapping) else [*map(parse_setting, settings)]
+    parent = str(dict(changes).get("extends") or "")
+    if parent:
+        base = _read_layers(_locate(parent, Path()), (), {})
     is_default = base is not None and not source and path.parent == PRESETS
-    merged = dict(base or {}) if is_default else _read_layers(path, (), base or {})
+    merged = dict(base or {}) if is_default else _read_layers(path, (), base or {}, ignore_parent=bool(parent))
     merged.setdefault("output", str(Path("runs", path.stem).absolute()))
-    changes = settings.items() if isinstance(settings, Mapping) else map(parse_setting, settings)
     for key, value in changes:
-        merged = _merge(merged, _anchored(_nested(key, value), Path.cwd()))
+        if key != "extends":
+            merged = _merge(merged, _anchored(_nested(key, value), Path.cwd()))
     config = build_config(merged, "" if path.is_relative_to(PRESETS) else f" (in {path})")
     sweep_points(config)
     return config
@@ -102,7 +106,7 @@ def _locate(name: str, folder: Path) -> Path:
     return presets.get(name, path)
 
 
-def _read_layers(path: Path, children: tuple[Path, ...], base: Settings) -> Settings:
+def _read_layers(path: Path, children: tuple[Path, ...], base: Settings, ignore_parent: bool = False) -> Settings:
     if path.resolve() in children:
         raise FacefuseError(f"{path} extends itself, directly or through other files.")
     written = read_yaml(path) or {}
@@ -112,7 +116,8 @@ def _read_layers(path: Path, children: tuple[Path, ...], base: Settings) -> Sett
     for key, value in written.items():
         if value is not None:  # a section whose lines are all commented out
             layer = _merge(layer, _nested(str(key), value))
-    parent = layer.pop("extends", None)
+    parent = None if ignore_parent else layer.get("extends")
+    layer.pop("extends", None)
     inherited = (
         _read_layers(_locate(str(parent), path.parent), (*children, path.resolve()), base) if parent else dict(base)
     )

@@ -1,0 +1,68 @@
+"""What every method must do."""
+
+import numpy as np
+import pytest
+
+from facefuse.fusion.decision import And, Borda, Majority, Or
+from facefuse.fusion.normalize import NORMALIZATIONS
+from facefuse.fusion.registry import METHODS
+from tests.support import classes, cli, results, write_tables
+
+
+def well_above_chance(table):
+    rows = table.loc[[name for name in METHODS if name in table.index]]
+    assert (rows["accuracy"].dropna() > 0.35).all(), rows["accuracy"]
+    assert (rows["fmr"] + rows["fnmr"] < 0.8).all(), rows["fmr"] + rows["fnmr"]
+    return len(rows)
+
+
+@pytest.mark.parametrize("count", [1, 3, 6])
+def test_any_number_of_sets_with_gaps(count):
+    sets, labels = classes(widths=(30, 20, 12, 4, 25, 9)[:count], spread=(0.9,) * count)
+    rng = np.random.default_rng(0)
+    sets[0][rng.random(sets[0].shape) < 0.05] = np.nan
+    sets[-1][::9] = np.nan
+    write_tables(sets, labels, "methods: all")
+    cli("evaluate", "--set", "protocol.repeats=1")
+    assert well_above_chance(results()) == len(METHODS)
+    assert well_above_chance(results(missing=0.2)) == len(METHODS) - 2
+
+
+@pytest.mark.parametrize("rule", ["fill", "present"])
+def test_a_set_that_is_wholly_missing(rule):
+    write_tables(*classes(spread=(0.9,) * 3), f"methods: all\nmissing: {{fractions: 1, samples: 1, baselines: {rule}}}")
+    cli("evaluate", "--set", "protocol.repeats=1")
+    table = results(missing=1)
+    assert well_above_chance(table.drop("vote-and"))
+    assert table["accuracy"]["a"] == pytest.approx(0.1 if rule == "fill" else 0)
+
+
+def test_a_rule_of_decisions_leaves_the_rest_empty():
+    write_tables(*classes(), "methods: [vote-and, vote-majority, vote-or]")
+    cli("evaluate")
+    table = results().loc[["vote-and", "vote-majority", "vote-or"]]
+    assert table["eer"].isna().all() and table["accuracy"].isna().tolist() == [True, False, True]
+    assert table["far"].is_monotonic_increasing and table["frr"].is_monotonic_decreasing
+
+
+@pytest.mark.parametrize("rule", NORMALIZATIONS)
+def test_each_normalization_ignores_a_system_s_units(rule):
+    rng = np.random.default_rng(0)
+    genuine = np.arange(400) < 60
+    scores, fused = rng.normal(size=(400, 2)) + 2 * genuine[:, None], []
+    for units in [1, 1], [1000, 0.01]:
+        fuser = METHODS["score-sum"].make()
+        fuser.normalization = rule
+        fused.append(fuser.fit_scores(scores * units + 5, genuine).fuse(scores * units + 5, np.arange(400)))
+    np.testing.assert_allclose(*fused, atol=1e-8)
+
+
+def test_votes_by_hand():
+    genuine = np.array([True, False])
+    asked = np.array([[1, 1, 1], [1, 1, 0], [1, 0, 0], [1, 0, np.nan], [1, np.nan, np.nan]])
+    for rule, expected in (And, [1, 0, 0, 0, 1]), (Majority, [1, 1, 0, 0, 1]), (Or, [1, 1, 1, 1, 1]):
+        assert (
+            rule().fit_scores(np.outer(genuine, np.ones(3)), genuine).fuse(asked, np.arange(5)) > 0.5
+        ).tolist() == expected
+    borda = Borda().combine(np.array([[9, 1, 5], [8, 3, 9], [1, 2, 0.0]]), np.zeros(3, int))
+    assert np.argsort(borda).tolist() == [2, 0, 1]

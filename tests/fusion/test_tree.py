@@ -1,0 +1,82 @@
+"""A tree small enough to work out on paper.
+
+Two classes have means of -1 and +1 on every axis of two sets, A and B. Four probes, two of each class:
+
+            level 1                    level 2
+    A   -1.5 -0.5  0.5  1.5        -3    1   -1    3
+    B    1   -3    3   -1          -3    1   -1    3
+
+Level 1. A has a within-class variance of 0.5, so its trace is 2 and its accuracy 1. B has 8: a trace of 1/8 and an
+accuracy of 1/2. So nTrace is (1, 1/16), w is (1, 9/32), and the shares are (32/41, 9/41). The parallel node's values
+are (-39, -43, 43, 39) / 41, with a variance of 8 / 41², so its nTrace is 41² / 16 = 105.06, and its accuracy is 1.
+It wins. Level 2. Every node has an nTrace of 1 and an accuracy of 1/2. Eq. 7 gives 1/2, and Eq. 8 gives 1, so as
+published the serial node wins; it cannot raise an accuracy that is 1 already, and is dropped.
+"""
+
+import numpy as np
+import pytest
+
+from facefuse.fusion.columns import Columns
+from facefuse.fusion.feature import by_squared_lead
+from facefuse.fusion.tree import Tree
+from facefuse.fusion.trials import Development, Trial
+
+LABELS = np.array([0, 0, 1, 1])
+PROBES = np.array([[[-1.5, -0.5, 0.5, 1.5], [1, -3, 3, -1]], [[-3, 1, -1, 3], [-3, 1, -1, 3]]], np.float32).transpose(
+    2, 0, 1
+)
+GALLERY = np.array([-1, 1], np.float32)[:, None, None] * np.ones((2, 2), np.float32)
+
+
+def development(signs=(1, 1)):
+    gallery, probes = GALLERY * np.float32(signs), PROBES * np.float32(signs)
+    return Development([Trial(gallery, np.arange(2), 2, probes, gallery)], LABELS, probes, LABELS)
+
+
+@pytest.mark.parametrize("signs", [(1, 1), (1, -1)])
+def test_the_published_tree(signs):
+    tree = Tree(literal=True).fit(development(signs))
+    first, second = tree.levels("AB")
+    assert (first["node"], first["kept"], second["node"], second["kept"]) == (
+        "parallel(A+B)",
+        True,
+        "serial(A+B)",
+        False,
+    )
+    assert [first["weight_A"], first["weight_B"], first["mcc"], second["mcc"]] == pytest.approx(
+        [32 / 41, 9 / 41, 41**2 / 16, 1], rel=1e-4
+    )
+    np.testing.assert_allclose(
+        tree.transform(PROBES * np.float32(signs))[:, 0], np.array([-39, -43, 43, 39]) / 41, rtol=1e-5
+    )
+
+
+def test_our_tree_weighs_a_serial_node_by_its_accuracy_and_goes_by_margin():
+    first, second = Tree().fit(development()).levels("AB")
+    assert second["mcc"] == pytest.approx(0.5)
+    assert first["yardstick"] == pytest.approx((np.tanh(39 / 41) + np.tanh(1)) / 2, rel=1e-5)
+
+
+def test_missing_values_rescale_drop_and_fall_back():
+    parallel, original, serial_part = [0.5, 0.3, 0.2], [1, 0, 0], [1, 0, 0]
+    columns = Columns(
+        np.zeros(3, int),
+        np.array([parallel, original, serial_part]),
+        np.array([parallel, [0.5, 0.25, 0.25], [0, 0, 0]]),
+    )
+    np.testing.assert_allclose(
+        columns.values(np.array([[[10, 20, 40]], [[np.nan, 20, 40]]])), [[19, 10, 10], [28, 30, np.nan]], rtol=1e-6
+    )
+
+
+def test_class_means_are_fused_as_the_probe_is():
+    columns = Columns(np.arange(2), np.full((2, 2), 0.5), np.zeros((2, 2)))
+    assert columns.cosine(np.array([[[np.nan, 1], [np.nan, 2]]]), np.array([[[50.0, 1], [-50, 2]]]))[
+        0, 0
+    ] == pytest.approx(1)
+
+
+def test_equation_9():
+    given = development()
+    given.accuracies = np.array([0.95, 0.72, 0.8])
+    np.testing.assert_allclose(by_squared_lead(given), [2.5**2, 0.2**2, 1])

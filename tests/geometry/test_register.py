@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial.transform import Rotation
+
+from facefuse.geometry.mesh import Mesh, weld
+from facefuse.geometry.register import crop, find_face
+from facefuse.geometry.rotations import rotation_vector, turn
+from facefuse.geometry.template import mean_mesh
+from facefuse.geometry.triangulate import triangulate_grid
+from facefuse.io.synthetic import POSES, synthetic_scan
+
+HEAD = synthetic_scan(3, 0, 1)
+
+
+@pytest.fixture(scope="module")
+def nose():
+    return find_face(HEAD).nose
+
+
+@pytest.mark.parametrize("angles", [(0, 0, 0), (40, 10, 5), (-55, -20, -15)])
+def test_a_known_pose_is_recovered(angles):
+    vertices, triangles = mean_mesh()
+    face = find_face(weld(vertices @ turn(*angles).T + [30, -200, -900], triangles))
+    assert np.degrees(np.linalg.norm(rotation_vector(face.rotation.T @ turn(*angles)))) < 1
+    assert np.linalg.norm(face.nose - [30, -200, -900]) < 3
+
+
+@pytest.mark.parametrize("rotation", Rotation.create_group("O").as_matrix()[1::3])
+def test_any_axis_may_be_up(rotation, nose):
+    assert np.linalg.norm(rotation.T @ find_face(Mesh(HEAD.vertices @ rotation.T, HEAD.triangles)).nose - nose) < 1
+
+
+def test_a_cloud_facing_away_is_found(nose):
+    face = find_face(Mesh(HEAD.vertices @ turn(180).T, HEAD.triangles[:0]))
+    assert np.linalg.norm(turn(180).T @ face.nose - nose) < 3
+
+
+def test_winding_changes_nothing():
+    inwards = Mesh(HEAD.vertices, np.ascontiguousarray(HEAD.triangles[:, ::-1]))
+    first, second = (crop(mesh, find_face(mesh), 100) for mesh in (HEAD, inwards))
+    np.testing.assert_allclose(
+        first.vertices[first.triangles].mean(axis=1), second.vertices[second.triangles].mean(axis=1), atol=0.05
+    )
+    assert (trimesh.Trimesh(*second, process=False).face_normals[:, 2] > 0).mean() > 0.95
+
+
+def test_clutter_changes_nothing(nose):
+    y, x = np.mgrid[500:-500:-6, -500:500:6]
+    wall = triangulate_grid(np.dstack([x, y, np.full(x.shape, -1100.0)]))
+    shoulders = trimesh.creation.icosphere(4).apply_scale([220, 90, 90]).apply_translation([0, -230, -860])
+    fragment = trimesh.creation.icosphere(2, 8).apply_translation([150, 60, -600])
+    scene = trimesh.util.concatenate([trimesh.Trimesh(*HEAD), trimesh.Trimesh(*wall), shoulders, fragment])
+    assert np.linalg.norm(find_face(weld(scene.vertices, scene.faces)).nose - nose) < 1
+
+
+def _field(depth):
+    y, x = np.mgrid[120:-120:-2, -120:120:2]
+    return triangulate_grid(np.dstack([x, y, depth(x.shape)]))
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda: trimesh.creation.box([180] * 3).subdivide_to_size(8),
+        lambda: trimesh.creation.icosphere(4, 90),
+        lambda: _field(np.zeros),
+        lambda: _field(lambda shape: np.random.default_rng(0).normal(0, 3, shape)),
+    ],
+    ids=["cube", "sphere", "plane", "noise"],
+)
+def test_other_shapes_are_no_face(shape):
+    mesh = shape()
+    assert find_face(mesh if isinstance(mesh, Mesh) else weld(mesh.vertices, mesh.faces)) is None
+
+
+def test_a_given_nose_is_accepted_where_the_search_gives_up(nose):
+    keep = np.linalg.norm(HEAD.vertices - nose, axis=1)[HEAD.triangles].max(axis=1) < 17
+    scrap = weld(HEAD.vertices, HEAD.triangles[keep])
+    assert find_face(scrap) is None
+    assert np.linalg.norm(find_face(scrap, nose_mm=nose).nose - nose) < 5
+
+
+@pytest.mark.parametrize("sample", range(10))
+def test_synthetic_scans_are_dense_faces_in_their_pose(sample):
+    scan = synthetic_scan(0, sample, sample)
+    error = find_face(scan).rotation.T @ turn(*list(POSES.values())[sample])
+    assert len(scan.triangles) >= 20_000
+    assert np.degrees(np.linalg.norm(rotation_vector(error))) < 18
+
+
+def test_rotation_vectors_agree_with_scipy():
+    for rotation in (*Rotation.random(20, rng=0), *Rotation.create_group("O")):
+        np.testing.assert_allclose(
+            Rotation.from_rotvec(rotation_vector(rotation.as_matrix())).as_matrix(), rotation.as_matrix(), atol=1e-9
+        )

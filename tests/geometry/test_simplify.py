@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import trimesh
+
+from facefuse.geometry.distance import rms_distance
+from facefuse.geometry.register import crop, find_face
+from facefuse.geometry.simplify import simplify
+from facefuse.io.synthetic import synthetic_scan
+from tests.support import edge_uses
+
+RATIOS = [50, 25, 12.5, 6.25]
+
+
+@pytest.fixture(scope="module")
+def face():
+    scan = synthetic_scan(1, 2, 0)
+    return crop(scan, find_face(scan), 100)
+
+
+def distances(points, mesh):
+    scene = pytest.importorskip("open3d").t.geometry.RaycastingScene()
+    scene.add_triangles(mesh.vertices.astype("f4"), mesh.triangles.astype("u4"))
+    return scene.compute_distance(points.astype("f4")).numpy()
+
+
+def test_each_ratio_is_hit_with_no_fold_or_fin(face):
+    def facing_away(mesh):
+        return (trimesh.Trimesh(*mesh, process=False).face_normals[:, 2] < 0).sum()
+
+    for ratio, mesh in zip([*RATIOS, 30], simplify(face, [*RATIOS, 30]), strict=True):
+        assert abs(len(mesh.triangles) - len(face.triangles) * ratio / 100) <= 2
+        assert edge_uses(mesh.triangles)[1].max() == 2
+        assert facing_away(mesh) <= facing_away(face)
+
+
+def test_a_ratio_does_not_depend_on_the_others(face):
+    np.testing.assert_array_equal(simplify(face, [12.5])[0].vertices, simplify(face, [70, *RATIOS])[3].vertices)
+
+
+def test_it_is_nearly_as_close_as_open3d(face):
+    pytest.importorskip("open3d")
+    for ours, theirs in zip(simplify(face, RATIOS), simplify(face, RATIOS, "open3d"), strict=True):
+        assert np.linalg.norm(distances(face.vertices, ours)) <= 1.25 * np.linalg.norm(distances(face.vertices, theirs))
+
+
+def test_the_outline_keeps_its_shape(face):
+    edges, uses = edge_uses(face.triangles)
+    assert distances(face.vertices[edges[uses == 1].ravel()], simplify(face, [6.25])[0]).max() < 3
+
+
+def test_the_printed_distance_agrees_with_open3d(face):
+    small = simplify(face, [12.5])[0]
+    assert rms_distance(face, small) == pytest.approx(
+        np.sqrt(np.square(distances(face.vertices, small)).mean()), rel=0.15
+    )

@@ -1,0 +1,93 @@
+"""Real scans, and files that others made."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support import ROOT, cli, invoke, json_lines, results
+
+
+def test_other_libraries_files(outside):
+    counts = {
+        "polygonfaces.obj": (5, 3),
+        "triangle_with_two_solids.stl": (6, 2),
+        "negative_indices.obj": (8, 12),
+        "whitespace.off": (8, 12),
+    }
+    for path in outside.glob("formats/*/*.*"):
+        if path.stem == "empty":
+            assert "the file is empty" in invoke("inspect", path).stderr
+            continue
+        (found,) = json_lines("inspect", path)
+        size = found["vertices"], found["triangles"]
+        assert found["status"] == "no face"
+        assert size == (
+            (8, 12) if "cube" in path.name.lower() or "box" in path.name else counts.get(path.name, size)
+        ), path
+        assert size[0] == {"points_agisoft": 100, "points_cloudcompare": 101}.get(path.stem, size[0])
+        assert path.stem != "Wuson" or size[1] == 3732
+
+
+@pytest.mark.parametrize(
+    ("name", "nose"), [("james.obj", (-8.7, -30.7, 38.3)), ("perry-smith.stl", (0.8, 256.2, 155.5))]
+)
+def test_real_heads(outside, name, nose):
+    assert np.linalg.norm(np.subtract(json_lines("inspect", outside / "heads" / name)[0]["nose"], nose)) < 4
+
+
+@pytest.mark.parametrize(
+    ("version", "paper", "best"), [(1, (0.78, 0.12), (0.90, 0.05)), (2, (0.55, 0.15), (0.75, 0.08))]
+)
+def test_kinect_scans(outside, version, paper, best):
+    config = outside / f"rap3df-v{version}/rap3df-v{version}.yaml"
+    cli("evaluate", "-c", config, "--ratio", 100, "-o", "paper", "--set", "cache=cache")
+    ri, dt = results("paper").loc["ri"], results("paper").loc["dt"]
+    assert ri["accuracy"] >= paper[0] and ri["eer"] <= paper[1]
+    assert version == 2 or dt["accuracy"] >= ri["accuracy"] - 0.03
+    cli("evaluate", "-c", config, "--set", "extends=best", "--ratio", 100, "-o", "best", "--set", "cache=cache")
+    assert results("best")["accuracy"]["best"] >= best[0] and results("best")["eer"]["best"] <= best[1]
+
+
+def test_preparing_rap3df(outside, tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts/prepare_rap3df.py", outside / "rap3df-raw", "out"], check=True)
+    made = list((tmp_path / "out").glob("*/*/*.png"))
+    assert len(made) == 20
+    assert all(
+        np.array_equal(Image.open(path), Image.open(outside / path.relative_to(tmp_path / "out"))) for path in made
+    )
+    cli("evaluate", "-c", "out/rap3df-v2/rap3df-v2.yaml", "--ratio", 100)
+
+
+def test_published_score_files(outside):
+    folder, keys = outside / "scores", ("eer", "eer_hull", "cllr", "min_cllr")
+    (bob,) = json_lines("metrics", folder / "bob/dev-1.txt", "--test", folder / "bob/test-1.txt")
+    assert [bob[key] for key in keys] == pytest.approx([0.062355, 0.061579, 0.735468, 0.318285], abs=5e-7)
+    assert (bob["failed"], bob["fmr"], bob["fnmr"], bob["test"]["fmr"], bob["test"]["fnmr"]) == (
+        54,
+        31 / 495,
+        28 / 451,
+        27 / 479,
+        29 / 473,
+    )
+    assert bob["threshold"] == pytest.approx(-0.008025286)
+    (pyeer,) = json_lines(
+        "metrics", "--genuine", folder / "pyeer/exp1_true.txt", "--impostor", folder / "pyeer/exp1_false.txt"
+    )
+    assert [pyeer[key] for key in keys] == pytest.approx([0.080963, 0.080392, 0.876519, 0.273504], abs=5e-7)
+
+
+def test_bssr1(outside):
+    cli("fuse-scores", *sorted(outside.glob("scores/bssr1/*.csv")), "--method", "all")
+    eer = results("runs/fuse-scores")["eer"]
+    assert eer[:4].tolist() == pytest.approx([0.043, 0.058, 0.089, 0.056], abs=1e-3)
+    assert eer[["score-sum", "score-logistic"]].max() <= 0.005 and eer[4:].max() < eer[:4].min()
+
+
+def test_multiple_features(outside):
+    tables = ", ".join(f"{name}: {outside}/mfeat/{name}.csv" for name in ("fac", "fou", "zer"))
+    cli("evaluate", "--set", f"dataset.features={{{tables}}}", "--set", "protocol.train=10")
+    accuracy = results()["accuracy"]
+    assert accuracy["dt"] >= 0.94 and accuracy["dt"] > accuracy[:3].max()
