@@ -1,5 +1,6 @@
 """Tables, JSON, notes and progress. Results go to stdout and all else to stderr; a pipe gets plain text."""
 
+import io
 import json
 import logging
 import math
@@ -22,6 +23,8 @@ class _Handler(logging.Handler):
 
 
 def start_logging(quiet: bool) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("facefuse")
     logger.handlers, logger.propagate = [_Handler()], False
     logger.setLevel(logging.WARNING if quiet else logging.INFO)

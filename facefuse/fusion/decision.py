@@ -12,6 +12,8 @@ _REJECT, _ACCEPT, _ABSTAIN = range(3)
 class Vote(ScoreFuser):
     def learn(self, scores: Floats, genuine: Bools) -> None:
         self.thresholds_ = np.array([Scores(column[genuine], column[~genuine]).eer_threshold for column in scores.T])
+        # A system that gives everyone the same score has nothing to say either.
+        self.thresholds_[np.fmax.reduce(scores) == np.fmin.reduce(scores)] = np.nan
 
     def votes(self, scores: Floats) -> Ints:
         return np.where(np.isnan(scores + self.thresholds_), _ABSTAIN, scores > self.thresholds_)

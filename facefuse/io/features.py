@@ -123,8 +123,7 @@ def _read_csv(
         raise FacefuseError(f"{path} has no column '{label}', which dataset.label names.")
     if isinstance(label, int) and not -table.width <= label < table.width:
         raise FacefuseError(f"dataset.label is {label}, but {path} has {table.width} columns, counted from 0.")
-    # A delimiter at the end of every row makes a last column that is not there.
-    width = max(column + 1 for row in table.head for column, cell in enumerate(row) if cell)
+    width = table.filled_width
     if isinstance(label, int) or (found["subject"] is None and alone):
         found["subject"] = (label if isinstance(label, int) else -1) % width
     text = {name: column for name, column in found.items() if column is not None}
@@ -137,6 +136,13 @@ def _read_csv(
     has_header = has_names or (counting and len(names) > 1) or not all(is_number(name) for name in names if name)
     if has_header and features and table.header[features[0]] in ("", "Unnamed: 0"):
         features = features[1:]  # the row numbers that pandas and R write would give away the labels' order
+    for column in list(features) if has_header else ():
+        cells = [row[column] for row in table.head[1:] if column < len(row) and row[column]]
+        if cells and all(
+            cell[0].isalpha() and not is_number(cell) for cell in cells
+        ):  # words, such as a pose or a remark
+            features.remove(column)
+            text[column_key(table.header[column])] = column
     frame = table.read(text.values(), header=has_header)
     columns = {name: frame[column].to_numpy(str) for name, column in text.items()}
     for name in columns.keys() & {"scan", "subject"}:

@@ -29,8 +29,6 @@ def read_manifest(path: Path, pattern: str | None, encoding: str | None) -> Data
         raise FacefuseError(f"{path} needs all of the columns {', '.join(_NOSE_COLUMNS)}, or none.")
     text = [column for column in range(table.width) if column not in nose_columns]
     frame = table.read(text)
-    if not len(frame):
-        raise FacefuseError(f"{path} has a header, but lists no scans.")
     noses = table.numbers(frame[nose_columns])
     names = {column: column_key(table.header[column]) for column in text if table.header[column]}
 

@@ -56,8 +56,6 @@ def read_assignments(path: Path, dataset: Dataset, encoding: str | None) -> list
         np.fmax.at(by_scan, scans[rows], folds[rows])
         given = by_scan[roles.train]
         repeats.append(roles if np.isnan(given).any() else roles._replace(fold=given.astype(np.int64)))
-    if not repeats:
-        raise FacefuseError(f"{path} has a header, but no rows.")
     return repeats
 
 
@@ -66,7 +64,7 @@ def read_pairs(path: Path, dataset: Dataset, encoding: str | None) -> tuple[Ints
     table = Table(path, encoding, header_with=_PROBE_COLUMNS + _GALLERY_COLUMNS)
     first, second = table.column(*_PROBE_COLUMNS), table.column(*_GALLERY_COLUMNS)
     if None in (first, second) and table.width > 2 and (table.width > 3 or dataset.find(table.header[0]) is None):
-        row_ids, column_ids, cells, lines = read_matrix(table, table.width)
+        row_ids, column_ids, cells, lines = read_matrix(table, table.filled_width)
         rows = _positions(table, pd.Series(row_ids, lines, "category"), dataset)
         if unknown := [name for name in column_ids if dataset.find(name) is None]:
             raise FacefuseError(f"{path}: its first row names no scan of {dataset.origin} with {some(unknown)}.")

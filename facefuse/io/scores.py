@@ -2,6 +2,8 @@
 
 import csv
 import io
+import logging
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +12,11 @@ import numpy as np
 import pandas as pd
 
 from facefuse.arrays import Bools, Floats, Ints, Strings
-from facefuse.errors import FacefuseError
+from facefuse.errors import FacefuseError, some
 from facefuse.io.npz import npz_bytes, read_npz
 from facefuse.io.tables import Table, as_text, is_number
+
+log = logging.getLogger(__name__)
 
 # Above this many comparisons, our scores are saved as a matrix in NPZ instead of a row each in CSV.
 _MOST_ROWS = 200_000
@@ -63,7 +67,7 @@ def read_scores(path: Path, encoding: str | None = None) -> Comparisons:
     table = Table(path, encoding, header_with=("score", *CSV_COLUMNS))
     first, score = table.header, table.column("score")
     named = [table.column(name) for name in CSV_COLUMNS]
-    width = max(column + 1 for row in table.head for column, cell in enumerate(row) if cell)
+    width = table.filled_width
     if score is not None and None not in named[:2]:
         claimed, real, probe, model = named
         probe = table.column("probe_template_id", "probe_key", "probe_reference_id")
@@ -98,7 +102,7 @@ def read_score_lists(genuine: Path, impostor: Path, encoding: str | None = None)
             raise table.error(
                 0, "a comma could be a decimal mark or a delimiter here. Save the scores with decimal points."
             )
-        last = max(column for row in table.head for column, cell in enumerate(row) if cell)
+        last = table.filled_width - 1
         frame = table.read([], header=not is_number(table.header[last]), gaps=False)
         sides.append(table.numbers(frame[[last]])[:, 0])
     return Comparisons(f"{genuine} and {impostor}", np.concatenate(sides), np.repeat([True, False], [*map(len, sides)]))
@@ -141,8 +145,19 @@ def _read_list(table: Table, columns: list[int | None], score: int, header: bool
     claimed, real, probe, model = (None if column is None else frame[column].array for column in columns)
     for row in frame.index[(claimed == "") | (real == "")][:1]:
         raise table.error(row, "a subject's id is empty.")
+    _check_spelling(table, real.categories, claimed.categories)
     identities = Identities(claimed, real, real if probe is None else probe, claimed if model is None else model)
     return Comparisons(str(table.path), scores, identities.genuine, None if probe is None else identities)
+
+
+def _check_spelling(table: Table, real: Collection[str], claimed: Collection[str]) -> None:
+    """An id that has no match but for its letter case would silently turn genuine scores into impostors'."""
+    spellings = {name.casefold(): name for name in {*claimed} - {*real}}
+    for name in sorted({*real} - {*claimed}):
+        if name.casefold() in spellings:
+            raise FacefuseError(
+                f"{table.path} has both '{name}' and '{spellings[name.casefold()]}'. Spell each id in one way."
+            )
 
 
 def _is_matrix(table: Table, width: int) -> bool:
@@ -165,7 +180,18 @@ def read_matrix(table: Table, width: int) -> tuple[Strings, Strings, Floats, pd.
 
 
 def _read_matrix(table: Table, width: int) -> Comparisons:
-    real, claimed, scores, _ = read_matrix(table, width)
+    real, claimed, scores, rows = read_matrix(table, width)
+    strangers = ~np.isin(real, claimed)
+    for row, name in zip(rows[strangers], real[strangers], strict=True):
+        if name.lower() in ("", "total", "sum", "mean", "average"):
+            raise table.error(row, f"'{name}' is not the id of a probe. Remove the row.")
+    _check_spelling(table, real.tolist(), claimed.tolist())
+    if strangers.any():
+        log.warning(
+            "%s: no column has the id of these rows, so all their scores are impostors': %s.",
+            table.path,
+            some(real[strangers].tolist()),
+        )
 
     def numbered(ids: Strings) -> Strings:
         """A person may have several rows or columns."""

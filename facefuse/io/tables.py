@@ -41,7 +41,7 @@ class Table:
             lines = [(number, text) for number, text in lines if text.strip(_DELIMITERS) and text[:2] != "# "]
             if not lines:
                 raise FacefuseError("the file is empty")
-            self.delimiter, rows, self.width = _split([text for _, text in lines])
+            self.delimiter, rows, self.width = _split([text for _, text in lines], header_with)
         named = [i for i, row in enumerate(rows) if any(column_key(cell) in header_with for cell in row)]
         start = named[0] if named else _first_full_row(rows, self.width)
         self.head, self._start = rows[start:], lines[start][0]
@@ -50,6 +50,11 @@ class Table:
     @property
     def header(self) -> list[str]:
         return self.head[0] + [""] * (self.width - len(self.head[0]))
+
+    @property
+    def filled_width(self) -> int:
+        """The width without the empty last column that a delimiter at the end of every row makes."""
+        return max(column + 1 for row in self.head for column, cell in enumerate(row[: self.width]) if cell)
 
     def column(self, *names: str) -> int | None:
         """The position of the first of these columns that the header has, whatever its case and spacing."""
@@ -83,9 +88,10 @@ class Table:
                 dtype=dict.fromkeys(text, object),
                 keep_default_na=False,
                 na_values={column: blank for column in range(self.width) if column not in text},
-                float_precision="round_trip" if self.path.stat().st_size < 2**25 else None,
                 low_memory=self.width < 50,
             )
+        if not len(frame):
+            raise FacefuseError(f"{self.path} has a header, but no rows.")
         for column in text:
             cells, spellings = pd.factorize(frame[column].to_numpy())
             codes, names = pd.factorize(np.array([*map(clean_text, spellings), ""], object))
@@ -154,16 +160,22 @@ class Table:
             raise FacefuseError(f"Cannot read {self.path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def _split(lines: list[str]) -> tuple[str, list[list[str]], int]:
-    """The first delimiter that cuts most lines into the same number of cells, those cells, and that number."""
+def _split(lines: list[str], header_with: Collection[str]) -> tuple[str, list[list[str]], int]:
+    """The most trusted delimiter that cuts nearly as many lines evenly as any does, those lines' cells, and how many."""
+    found = []
     for delimiter in _DELIMITERS:
         source = (" ".join(line.split()) for line in lines) if delimiter == " " else iter(lines)
-        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in source]
-        widths = Counter(len(row) for row in reversed(rows))
-        width = widths.most_common(1)[0][0]
+        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in source]
+        width, count = Counter(len(row) for row in reversed(rows)).most_common(1)[0]
         # In '1 0,5' the comma is a decimal mark.
-        spaced = delimiter == "," and width == 2 and all(re.search(r"\s[-+]?\d+,\d+\s*$", line) for line in lines[-3:])
+        spaced = delimiter == "," and all(re.fullmatch(r"[^,]*\s[-+]?\d+,\d+\s*", line) for line in lines[-3:])
         if width > 1 and not spaced:
+            named = any(
+                len(row) == width and any(column_key(cell) in header_with for cell in row[:50]) for row in rows[:10]
+            )
+            found.append((count * (1 + named), delimiter, rows, width))
+    for count, delimiter, rows, width in found:
+        if count > 0.6 * max(each[0] for each in found):
             return delimiter, [[clean_text(cell) for cell in row] for row in rows], width
     return "\t", [[clean_text(line)] for line in lines], 1
 

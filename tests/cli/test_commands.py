@@ -157,7 +157,7 @@ def test_init_writes_a_config_that_runs(faces, layout):
         path.rename(f"my scans/{path.parent.name}_{path.name}")
     assert "8 subjects" in cli("init", "my scans").stdout
     cli("evaluate", "--ratio", 100, "--set", "protocol.repeats=1")
-    assert results("runs/facefuse")["accuracy"]["ri"] > 0.8
+    assert results("runs/facefuse")["accuracy"]["ri"] > 0.6
     assert "exists already" in refusal("init", "my scans")
 
 

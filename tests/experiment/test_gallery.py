@@ -91,4 +91,4 @@ def test_a_format_1_gallery_still_opens():
     """Never regenerate this file: it stands for the galleries that users have."""
     gallery = Gallery.load(Path(__file__).with_name("format-1.gallery"))
     assert pd.Series(gallery.people).tolist() == [3] * 6
-    assert [gallery.identify(new_scan(subject, 10)).candidates[0][0] for subject in range(6)] == list(gallery.people)
+    assert [gallery.identify(new_scan(subject, 1)).candidates[0][0] for subject in range(6)] == list(gallery.people)

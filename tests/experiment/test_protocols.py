@@ -97,7 +97,7 @@ def test_attempts_and_breakdowns():
         side=np.where(PLACE % 2, "left", "right"),
     )
     cli("evaluate", "-o", "single")
-    cli("evaluate", "--set", "protocol={attempt: 2, by: []}")
+    cli("evaluate", "--set", "protocol.attempt=2")
     assert results()["probes"]["dt"] == 40 and results()["accuracy"]["dt"] > results("single")["accuracy"]["dt"]
     parts = pd.read_csv("single/breakdown.csv").query("method == 'dt' and missing == 0")
     assert sorted(parts["value"]) == ["left", "right"] and parts["probes"].sum() == 80
@@ -126,7 +126,7 @@ def test_a_joined_table_helps_only_if_it_knows_the_subject(faces):
 def test_probes_at_another_ratio_or_partly_hidden(faces):
     cli("evaluate", "-i", faces, *SMALL, "--set", "missing={regions: [scarf], fractions: []}")
     table = pd.read_csv("runs/paper/results.csv").query("method == 'mpci'")
-    assert table["hidden"].fillna("").tolist() == ["", "scarf"] and table["eer"].iloc[1] != table["eer"].iloc[0]
+    assert table["hidden"].fillna("").tolist() == ["", "scarf"] and table["fmr"].iloc[1] != table["fmr"].iloc[0]
     before = results()["accuracy"]
     cli("evaluate", "-i", faces, *SMALL, "--set", "protocol.probe_ratio=6.25")
     assert results()["accuracy"]["aei"] < before["aei"] and results()["accuracy"]["ri"] > 0.8

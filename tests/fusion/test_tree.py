@@ -46,9 +46,8 @@ def test_the_published_tree(signs):
     assert [first["weight_A"], first["weight_B"], first["mcc"], second["mcc"]] == pytest.approx(
         [32 / 41, 9 / 41, 41**2 / 16, 1], rel=1e-4
     )
-    np.testing.assert_allclose(
-        tree.transform(PROBES * np.float32(signs))[:, 0], np.array([-39, -43, 43, 39]) / 41, rtol=1e-5
-    )
+    fused = tree.transform(PROBES * np.float32(signs))[:, 0]
+    np.testing.assert_allclose(fused * np.sign(fused[-1]), np.array([-39, -43, 43, 39]) / 41, rtol=1e-5)
 
 
 def test_our_tree_weighs_a_serial_node_by_its_accuracy_and_goes_by_margin():

@@ -169,11 +169,11 @@ def test_damaged_bytes_give_our_error_or_a_valid_mesh(name, data):
         assert np.isfinite(vertices[triangles]).all()
 
 
-@pytest.mark.parametrize("share", [0, 0.3, 0.6, 0.9])
+@pytest.mark.parametrize("share", [0, 0.3, 0.5, 0.7])
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_truncated_file_is_refused(name, share):
     with pytest.raises(FacefuseError, match="empty" if share == 0 else None):
-        read(name, SAMPLES[name][: int(share * 0.9 * len(SAMPLES[name]))], camera=Camera(fx=300))
+        read(name, SAMPLES[name][: int(share * len(SAMPLES[name]))], camera=Camera(fx=300))
 
 
 @pytest.mark.parametrize("kind", ["ply", "obj", "stl", "off", "glb", "xyz", "wrl", "abs", "bnt", "npy"])

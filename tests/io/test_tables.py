@@ -27,7 +27,7 @@ SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "semicolons": lambda text: semicolons(text).encode(),
     "tabs": lambda text: text.replace(",", "\t").encode(),
-    "empty rows": lambda text: ("\n" + text.replace("\n", "\n\n,,\n")).encode(),
+    "empty rows": lambda text: ("\n" + text.replace("\n", "\n\n,\n")).encode(),
     "title": lambda text: ("My study\n\n" + text).encode(),
     "padded title": lambda text: ("My study" + "," * text.partition("\n")[0].count(",") + "\n" + text).encode(),
     "header case": lambda text: (
@@ -101,6 +101,9 @@ def test_separate_lists_take_the_last_number():
         ("1 0.5\n-1 0.1\n1 0.2 7\n1 0.3\n", "line 3"),
         ("1;0,5\n-1;1.234\n", "decimal mark"),
         ("", "empty"),
+        ("label,score\n", "no rows"),
+        (",a,b\na,1,0\nb,0,1\nTotal,1,1\n", "line 4.*Remove the row"),
+        (",A,B\na,1,0\nb,0,1\n", "Spell each id"),
     ],
 )
 def test_a_fault_names_its_line(text, message):
@@ -123,7 +126,15 @@ def test_tables_that_disagree_are_refused():
         features(first, saved("a,b,label\n1,2,x\n", name="other.csv"))
 
 
-@pytest.mark.parametrize("text", ["1.5,2,x\n3,4,y\n", "0,1,0\n1.5,2,x\n3,4,y\n", ",a,b,label\n0,1.5,2,x\n1,3,4,y\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,2,x\n3,4,y\n",
+        "0,1,0\n1.5,2,x\n3,4,y\n",
+        ",a,b,label\n0,1.5,2,x\n1,3,4,y\n",
+        "a,b,label,note\n1.5,2,x,ok\n3,4,y,\n",
+    ],
+)
 def test_headers_and_row_numbers_are_not_features(text):
     assert features(saved(text)).tables["table"].tolist() == [[1.5, 2], [3, 4]]
 
