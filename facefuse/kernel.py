@@ -7,21 +7,23 @@ from typing import Any
 import numba
 import numpy as np
 
-# Everything but the promise that no value is NaN or infinite, which marks missing data here.
-_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+# Fast arithmetic, but without the promise that no value is NaN or infinite, which marks missing data here.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile with Numba, once per install.
 
-    Numba's cache does not notice edits to another file, so a kernel calls only kernels of its own module.
+    Numba's cache does not notice edits to another file, so a kernel calls only kernels of its own module. Kernels
+    index with unsigned integers where it matters, which spares a check for negative indices.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A part of a kernel, which LLVM must inline: a real call would pass and count references to each array."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(**options)(function)
 
 
 def is_cached(function: Any) -> bool:

@@ -180,7 +180,7 @@ def fuse_scores(
     fusers, paths = score_fusion.score_fusers(names, normalization), [*files, *genuine]
 
     def read(each: list[Any]) -> "score_fusion.Lined":
-        flips = (rest | {"distance": rest["distance"] or path in distances} for path in paths)
+        flips: list[dict[str, Any]] = [rest | {"distance": rest["distance"] or path in distances} for path in paths]
         return score_fusion.line_up([_read(source, **flip) for source, flip in zip(each, flips, strict=True)])
 
     train, test = (read(sources), read(list(tests))) if tests else score_fusion.halve(read(sources))

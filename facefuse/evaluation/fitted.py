@@ -125,7 +125,9 @@ class Fitted:
         valid = self._valid_probes(condition.hidden)
         matrix = np.full((len(valid), len(self.candidates)), np.nan, np.result_type(scores, np.float32))
         matrix[valid] = scores
-        return matrix if self.split.pairs is None else np.where(self.split.pairs, matrix, np.nan)
+        if self.split.pairs is not None:
+            np.putmask(matrix, ~self.split.pairs, np.nan)
+        return matrix
 
     def traces_by_person(self) -> Floats:
         """(sets, people): each training person's term of the out-of-fold trace, whose mean is the trace."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.features.lda import class_means
+from facefuse.kernel import kernel
 from facefuse.metrics.identification import best_scores, rank_credit
 from facefuse.metrics.open_set import detection_rates
 from facefuse.metrics.rates import Scores
@@ -98,51 +99,50 @@ class Measurement:
         return {"dir": named[0], "fpir": alarms[0], **fixed, "strangers": len(strangers)}, named[3:]
 
     def tally(self, detected: Floats | None = None) -> Tally:
-        answers, matrix, people = self.answers, self.matrix, self.answers.people
-        rows, columns = answers.probe_people, answers.candidate_people
-
-        def by_person(where: Bools) -> Floats:
-            return (np.bincount(rows, where.sum(axis=1), people) + np.bincount(columns, where.sum(axis=0), people)) / 2
-
-        accepted = matrix > np.float64(self.threshold)
-        counts = [
-            np.bincount(rows, answers.mated, people),
-            np.bincount(rows, self.credit[:, 0] * answers.mated, people),
+        answers, people = self.answers, self.answers.people
+        has_curve = self.scores.complete and not self.decides
+        thresholds = self.scores.thresholds_at_fmr(FMR_LEVELS) if has_curve else np.full(len(FMR_LEVELS), np.inf)
+        sides = answers.probe_people.astype(np.int64), answers.candidate_people.astype(np.int64)
+        matrix, compared = np.ascontiguousarray(self.matrix), np.ascontiguousarray(answers.compared)
+        passed, decided = _count(matrix, compared, *sides, thresholds, float(self.threshold), people)
+        impostor, genuine = passed.cumsum(axis=2) if has_curve else np.full_like(passed, np.nan)
+        probes = [
+            np.bincount(sides[0], weights, people) for weights in (answers.mated, self.credit[:, 0] * answers.mated)
         ]
-        counts += map(
-            by_person, (answers.genuine, answers.genuine & ~accepted, answers.impostor, answers.impostor & accepted)
+        counts = np.column_stack(
+            [*probes, decided[1].sum(axis=1), decided[1, :, 0], decided[0].sum(axis=1), decided[0, :, 1]]
         )
-
-        levels = len(FMR_LEVELS)
-        matches, misses = np.full((people, levels), np.nan), np.full((people, levels + 1), np.nan)
-        if self.scores.complete and not self.decides:
-            thresholds = self.scores.thresholds_at_fmr(FMR_LEVELS).astype(matrix.dtype)
-            passed = _levels_passed(matrix, thresholds)
-            valid = ~np.isnan(matrix)
-
-            def histogram(where: Bools, owners: Ints) -> Floats:
-                cells = (owners * (levels + 1) + passed)[where & valid]
-                return np.bincount(cells, minlength=people * (levels + 1)).reshape(people, -1).cumsum(axis=1)
-
-            rejected = (histogram(answers.impostor, rows[:, None]) + histogram(answers.impostor, columns)) / 2
-            matches, misses = rejected[:, -1:] - rejected[:, :-1], histogram(answers.genuine, rows[:, None])
         found = np.full(len(ALARM_LEVELS), np.nan) if detected is None else detected * answers.mated.sum()
-        return Tally(np.column_stack(counts), matches, misses, self.credit[answers.mated].sum(axis=0), found)
+        return Tally(
+            counts, impostor[:, -1:] - impostor[:, :-1], genuine, self.credit[answers.mated].sum(axis=0), found
+        )
 
     def confusions(self) -> Ints:
         """For each probe, the wrong person who ranked first, or -1."""
-        rival = np.where(self.answers.impostor & ~np.isnan(self.matrix), self.matrix, -np.inf).argmax(axis=1)
-        wrong = self.answers.mated & (self.credit[:, 0] < 1) & ~np.isnan(self.matrix).all(axis=1)
-        return np.where(wrong, self.answers.candidate_people[rival], -1)
+        rivals = np.full(len(self.matrix), -1)
+        wrong = np.flatnonzero(self.answers.mated & (self.credit[:, 0] < 1))
+        scores = np.nan_to_num(np.where(self.answers.impostor[wrong], self.matrix[wrong], np.nan), nan=-np.inf)
+        rivals[wrong] = np.where(scores.max(axis=1) > -np.inf, self.answers.candidate_people[scores.argmax(axis=1)], -1)
+        return rivals
 
 
-def _levels_passed(matrix: Floats, thresholds: Floats) -> Ints:
-    """How many thresholds each score is above. Comparing with each in turn is faster than a binary search."""
-    passed = np.zeros(matrix.shape, np.uint8)
-    for start in range(0, len(matrix), step := 2**16 // matrix.shape[1] + 1):
-        block = matrix[start : start + step]
-        np.sum(block > thresholds[:, None, None], axis=0, dtype=np.uint8, out=passed[start : start + step])
-    return passed
+@kernel
+def _count(
+    matrix: Floats, compared: Bools, rows: Ints, columns: Ints, levels: Floats, threshold: float, people: int
+) -> tuple[Floats, Floats]:
+    """By (impostor or genuine, person): the valid scores by how many levels they pass, and all by reject or accept."""
+    passed, decided = np.zeros((2, people, len(levels) + 1)), np.zeros((2, people, 2))
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            if compared[i, j]:
+                score, kind = np.float64(matrix[i, j]), int(rows[i] == columns[j])
+                level = 0
+                for k in range(len(levels)):
+                    level += score > levels[k]
+                for person in (rows[i], columns[j]):
+                    passed[kind, person, level] += 0.5 * (score == score)
+                    decided[kind, person, int(score > threshold)] += 0.5
+    return passed, decided
 
 
 def attempts_of(people: Ints, size: int) -> Ints:

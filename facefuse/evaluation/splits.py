@@ -28,7 +28,7 @@ def in_drawn_order(scans: Ints, groups: Ints, rank: Ints) -> list[Ints]:
 
 def take(groups: list[Ints], count: int) -> Ints:
     """Remove whole groups from the front of the list until they hold at least `count` scans."""
-    taken = [np.empty(0, np.int64)]
+    taken: list[Ints] = [np.empty(0, np.int64)]
     while groups and sum(map(len, taken)) < count:
         taken.append(groups.pop(0))
     return np.concatenate(taken)

@@ -5,7 +5,7 @@ import inspect
 import json
 import zlib
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,8 +48,12 @@ class Cache:
     def put(self, key: str, record: Record) -> None:
         layout = [(name, array.dtype.str, array.shape, array.size) for name, array in record.arrays.items()]
         header = json.dumps([record.facts, layout], default=lambda value: value.tolist()).encode()
-        body = b"".join([header, b"\n", *(array.tobytes() for array in record.arrays.values())])
-        write_atomic(self._path(key), _checksum(key, body) + body)
+        parts: list[bytes | memoryview] = [
+            header,
+            b"\n",
+            *(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data for array in record.arrays.values()),
+        ]
+        write_atomic(self._path(key), _checksum(key, *parts), *parts)
 
     def _path(self, key: str) -> Path:
         return self.folder / key[0] / f"{key}.entry"
@@ -82,5 +86,5 @@ def fingerprint(function: Any) -> str:
     return hashlib.sha256(cloudpickle.dumps(function) + (source.read_bytes() if source.is_file() else b"")).hexdigest()
 
 
-def _checksum(key: str, body: bytes | memoryview) -> bytes:
-    return zlib.crc32(body, zlib.crc32(key.encode())).to_bytes(4, "little")
+def _checksum(key: str, *parts: bytes | memoryview) -> bytes:
+    return reduce(lambda crc, part: zlib.crc32(part, crc), parts, zlib.crc32(key.encode())).to_bytes(4, "little")

@@ -128,7 +128,7 @@ class DatasetConfig(Section):
 
 
 class Preprocess(Section):
-    find_face: bool = Field(True, alias="register")
+    find_face: bool = Field(default=True, alias="register")
     crop_mm: Annotated[float, Field(ge=30, le=300)] = 100.0
 
 

@@ -93,7 +93,7 @@ class Output:
         entries = [(name, version) for name, versions in self._files.items() for version in versions[-2:]]
         write_atomic(self._journal, b"".join(_line(*entry) for entry in (*entries, *self._notes.items())))
 
-    def write(self, stage: str, name: str, data: bytes) -> None:
+    def write(self, stage: str, name: str, data: bytes | memoryview) -> None:
         self.check_free([name])
         if not self._is_inside(name):
             raise FacefuseError(
@@ -135,7 +135,7 @@ class Output:
 
     def _set_aside_if_edited(self, name: str) -> None:
         path = self.folder / name
-        if path.exists() and _summary(path) not in (version[2:] for version in self._files[name]):
+        if path.exists() and _summary(path) not in [version[2:] for version in self._files[name]]:
             spare = next(p for n in count(1) if not (p := path.with_stem(f"{path.stem}.edited-{n}")).exists())
             path.rename(spare)
             log.warning("%s was changed after facefuse wrote it, and is kept as %s.", path, spare.name)

@@ -92,7 +92,10 @@ def _draw(protocol: Protocol, dataset: Dataset, groups: Ints, rng: np.random.Gen
             )
         )
     first_seen = np.unique(groups, return_index=True)[1]
-    train, gallery, probes, short = [], [], [], []
+    train: list[Ints] = []
+    gallery: list[Ints] = []
+    probes: list[Ints] = []
+    short = []
     for place, person in enumerate(people):
         scans = np.flatnonzero(dataset.labels == person)
         own = splits.in_drawn_order(scans, groups, rank)

@@ -23,7 +23,7 @@ def by_repeat(
     study: Study, evaluations: Sequence[Evaluation], point: Mapping[str, Any], breakdown: bool = False
 ) -> pd.DataFrame:
     """A row for each ratio, condition, method and repeat; with `breakdown`, for each value of each column too."""
-    rows = []
+    rows: list[dict[str, Any]] = []
     for evaluation in evaluations:
         for index, (condition, method) in enumerate(evaluation.tests):
             labels = {"ratio": evaluation.ratio or np.nan, "method": method, **condition_columns(condition)}

@@ -44,7 +44,7 @@ class ScanStore:
         version = code_version("geometry", "io"), code_version("experiment")
         kinds = {name: fingerprint(IMAGE_KINDS[name]) for name in config.images}
         self.reading_key = key_of(version, self.reading)
-        self.drawing_key = key_of(self.reading_key, self.drawing._replace(kinds=kinds))
+        self.drawing_key = key_of(self.reading_key, self.drawing._replace(kinds={}), kinds)
         self._findings: dict[int, Finding] = {}
         self._held: dict[str, Record] = {}  # stands in for the cache where nothing may be left on the disk
         self._stamps = [_stamp(source.path) if isinstance(source, ScanFile) else None for source in dataset.sources]

@@ -150,7 +150,8 @@ def fuse_scores(
                 fuser,
             )
 
-    rows, files = [], {}
+    rows = []
+    files: dict[str, bytes] = {}
     for name, rehearsal, scores, fuser in systems():
         decides, ranks = (fuser.decides, fuser.ranks) if fuser else (False, True)
         calibration, threshold = (

@@ -176,7 +176,7 @@ def fit_first_split(
     genuine = samples.labels[split.probes, None] == samples.labels[fitted.candidates]
     for row in rows:
         method, _, trial = fitted.prepare(row, Condition())
-        arrays = {
+        arrays: dict[str, Any] = {
             "scores": fitted.spread(trial.only_enrolled(method.score(trial)), Condition()),
             "candidate": fitted.candidates,
         }
@@ -184,7 +184,7 @@ def fit_first_split(
         stacked[split.probes] = fitted.features(row, "")[1][split.probes]
         summary: dict[str, Any] = {"features": np.nan}
         if (features := method.transform(stacked)) is not None:
-            features = np.where(np.isnan(stacked).all(axis=(1, 2))[:, None], np.nan, features)
+            features[np.isnan(stacked).all(axis=(1, 2))] = np.nan
             arrays["features"] = features[:, ~np.isnan(features).all(axis=0)]
             summary["features"] = arrays["features"].shape[1]
         summary["accuracy"] = (

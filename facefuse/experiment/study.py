@@ -49,7 +49,7 @@ class Evaluation:
     traces: Floats  # (repeats, sets, people)
     seconds: dict[str, float]
     # Of the first repeat:
-    score_files: dict[str, bytes]
+    score_files: dict[str, memoryview]
     histograms: list[list[Floats]]
     trees: dict[str, list[dict[str, Any]]]
 
@@ -108,7 +108,7 @@ class Study:
         if not self.dataset.sources:
             return
         wanted, probe_ratio = [ratio for ratio in ratios if ratio], self.config.protocol.probe_ratio
-        self.scans.prepare(sorted({*wanted, *[probe_ratio] * bool(probe_ratio)}, reverse=True))  # type: ignore[list-item]
+        self.scans.prepare(sorted({ratio for ratio in (*wanted, probe_ratio) if ratio}, reverse=True))
         for region in regions:
             self.scans.prepare([probe_ratio] if probe_ratio else wanted, region)
 
@@ -198,7 +198,7 @@ def _to_record(outcomes: list[Outcome], files: dict[str, bytes]) -> Record:
         "trees": outcomes[0].trees,
         "seconds": {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in outcomes[0].seconds},
     }
-    arrays = {
+    arrays: dict[str, Any] = {
         name: sum(np.array([tally[part] for tally in outcome.tallies], np.float64) for outcome in outcomes)
         for part, name in enumerate(Tally._fields)
     }
@@ -213,7 +213,7 @@ def _from_record(ratio: Ratio, tests: list[tuple[Condition, str]], record: Recor
     facts, arrays = record
     tallies = [Tally(*(arrays[name][index].copy() for name in Tally._fields)) for index in range(len(tests))]
     histograms = [[np.array(part) for part in histogram] for histogram in facts["histograms"]]
-    files = {name[1:]: array.tobytes() for name, array in arrays.items() if name[0] == "/"}
+    files = {name[1:]: array.data for name, array in arrays.items() if name[0] == "/"}
     return Evaluation(
         ratio,
         tests,

@@ -4,17 +4,28 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular, svd
 
 from facefuse.arrays import Floats, Ints
+from facefuse.kernel import kernel
 
 
 def class_means(values: Floats, labels: Ints, classes: int) -> Floats:
     """(classes, ...) means of the values that are present; NaN where a class has none."""
     flat = values.reshape(len(values), int(np.prod(values.shape[1:])))
-    members = np.zeros((classes, len(values)), flat.dtype)
-    members[labels, np.arange(len(values))] = 1
-    absent = np.isnan(flat)
-    counts = members @ ~absent if absent.any() else members.sum(axis=1, keepdims=True)
-    with np.errstate(invalid="ignore"):
-        return (members @ np.where(absent, 0, flat) / counts).reshape(classes, *values.shape[1:])
+    means = _means(np.ascontiguousarray(flat, np.float64), labels.astype(np.int64), classes)
+    return means.astype(np.result_type(values, np.float32), copy=False).reshape(classes, *values.shape[1:])
+
+
+@kernel
+def _means(values: Floats, labels: Ints, classes: int) -> Floats:
+    sums, counts = np.zeros((classes, values.shape[1])), np.zeros((classes, values.shape[1]))
+    for i in range(len(values)):
+        for k in range(values.shape[1]):
+            present = values[i, k] == values[i, k]
+            sums[labels[i], k] += values[i, k] if present else 0.0
+            counts[labels[i], k] += present
+    for label in range(classes):
+        for k in range(values.shape[1]):
+            sums[label, k] /= counts[label, k]
+    return sums
 
 
 def scatter(values: Floats, labels: Ints) -> tuple[Floats, Floats]:

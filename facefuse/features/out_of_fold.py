@@ -60,7 +60,7 @@ def fit_set(
     mean, centred = centre(data)
     absent = np.isnan(centred)
     centred[absent] = 0
-    usable = ~absent.all(axis=1)
+    usable = np.asarray(~absent.all(axis=1))
     unusable = np.where(usable, 0, np.nan).astype(data.dtype)[:, None]
     pca = Components(centred)
 
@@ -71,7 +71,8 @@ def fit_set(
     points, basis, lda_axes = fit(np.flatnonzero(usable))
     pca_axes = pca.axes(np.flatnonzero(usable), basis)
     final = points @ lda_axes
-    lda_by_fold, pca_by_fold = [], []
+    lda_by_fold: list[Floats] = []
+    pca_by_fold: list[Floats] = []
     for fold in folds:
         rows = fold.fit[usable[fold.fit]]
         if len(rows) < 2:

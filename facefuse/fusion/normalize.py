@@ -13,7 +13,7 @@ def _z_score(scores: Floats) -> tuple[float, float]:
 
 
 def _min_max(scores: Floats) -> tuple[float, float]:
-    return scores.min(), np.ptp(scores)
+    return float(scores.min()), float(np.ptp(scores))
 
 
 def _median_mad(scores: Floats) -> tuple[float, float]:

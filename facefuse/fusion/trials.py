@@ -93,7 +93,7 @@ class Development:
     @cached_property
     def present(self) -> Bools:
         """(levels, sets): which axes any training scan has."""
-        return ~np.isnan(self.features).all(axis=0)
+        return np.asarray(~np.isnan(self.features).all(axis=0))
 
     @cached_property
     def signs(self) -> Floats:

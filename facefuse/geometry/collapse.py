@@ -153,8 +153,8 @@ def _collapse(
 ) -> Ints:
     """Collapse in order until `excess` triangles are gone, and return where each vertex went."""
     moved = np.empty(len(vertices), np.uint32)
-    for u in range(len(vertices)):
-        moved[u] = u
+    for n in range(len(vertices)):
+        moved[n] = n
     locked = np.zeros(len(vertices), np.bool_)
     uses = np.zeros(len(vertices), np.int64)
     for n in range(len(order)):

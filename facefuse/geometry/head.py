@@ -42,7 +42,7 @@ def _radii(mesh: Mesh) -> Floats:
     radius, azimuth = np.sqrt(x * x + y * y + z * z), np.degrees(np.arctan2(x, z))
     columns = (azimuth - _AZIMUTH[0, 0]) / STEP_DEGREES
     rows = (_ELEVATION[0, 0] - np.degrees(np.arctan2(y, np.sqrt(x * x + z * z)))) / STEP_DEGREES
-    triangles = mesh.triangles[triangles_among(mesh, (np.abs(azimuth) < 125) & (radius < 150))]
+    triangles = mesh.triangles[triangles_among(mesh.triangles, (np.abs(azimuth) < 125) & (radius < 150))]
     return rasterize(columns, rows, radius[:, None], triangles, MASK.shape)[0]
 
 

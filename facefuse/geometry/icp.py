@@ -92,7 +92,7 @@ def _fit(rows: Floats, poses: Floats, widths: Floats, table: Floats) -> Floats:
 
 
 @inline
-def _match(near: Floats, count: int, pose: Floats, table: Floats, matches: Floats, with_relief: bool) -> int:
+def _match(near: Floats, count: int, pose: Floats, table: Floats, matches: Floats, with_relief: bool) -> np.uint64:
     """Pair patches with the tangent planes behind them, and return how many have one.
 
     A column of `matches` is the Jacobian (6), the gap, how well the normals agree, the area, and 3 products of relief.

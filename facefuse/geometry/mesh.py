@@ -19,8 +19,8 @@ def weld(vertices: Floats, triangles: Ints) -> Mesh:
     vertices = np.ascontiguousarray(vertices, np.float64).reshape(-1, 3) + 0.0  # -0.0 becomes 0.0
     check_indices(triangles, len(vertices))
     first = _first_equal_row(vertices.view(np.int64))
-    finite = np.abs(vertices) < 1e12
-    first[~(finite[:, 0] & finite[:, 1] & finite[:, 2])] = -1
+    if not (finite := np.abs(vertices) < 1e12).all():
+        first[~finite.all(axis=1)] = -1
     if not len(triangles):
         return Mesh(vertices[first == np.arange(len(first))], np.empty((0, 3), np.int32))
     triangles, corners = _proper_triangles(np.ascontiguousarray(triangles, np.int32), first)
@@ -47,10 +47,14 @@ def grid_triangles(rows: int, columns: int) -> Ints:
     return (corner.reshape(-1, 1) + np.array([0, columns, 1, 1, columns, columns + 1], np.int32)).reshape(-1, 3)
 
 
-def triangles_among(mesh: Mesh, chosen: Bools) -> Bools:
+@kernel
+def triangles_among(triangles: Ints, chosen: Bools) -> Bools:
     """Which triangles have all three corners among the chosen vertices."""
-    corners = chosen.take(mesh.triangles)
-    return corners[:, 0] & corners[:, 1] & corners[:, 2]
+    among = np.empty(len(triangles), np.bool_)
+    for t in range(len(triangles)):
+        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
+        among[t] = chosen[a] & chosen[b] & chosen[c]
+    return among
 
 
 @kernel
@@ -59,16 +63,16 @@ def renumber(triangles: Ints, keep: Bools, count: int) -> tuple[Ints, Ints]:
     number = np.full(count, -1, np.int32)
     used = np.empty(count, np.int32)
     kept = np.empty((len(triangles), 3), np.int32)
-    n = m = 0
+    n = m = np.uint64(0)
     for t in range(len(triangles)):
         if keep[t]:
             for corner in range(3):
-                v = triangles[t, corner]
+                v = np.uint32(triangles[t, corner])
                 if number[v] < 0:
                     number[v], used[n] = n, v
-                    n += 1
+                    n += np.uint64(1)
                 kept[m, corner] = number[v]
-            m += 1
+            m += np.uint64(1)
     return used[:n], kept[:m]
 
 

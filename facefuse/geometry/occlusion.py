@@ -21,7 +21,7 @@ def hide(scan: Mesh, face: Face, region: str) -> Mesh:
     x, y, _ = ((scan.vertices * face.scale - face.origin) @ face.rotation).T
     visible = ~REGIONS[region](x, y)
     return (
-        submesh(scan, triangles_among(scan, visible))
+        submesh(scan, triangles_among(scan.triangles, visible))
         if len(scan.triangles)
         else Mesh(scan.vertices[visible], scan.triangles)
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from facefuse.arrays import Floats
 from facefuse.geometry import icp
-from facefuse.geometry.mesh import Mesh, number_rows, submesh, triangles_among
+from facefuse.geometry.mesh import Mesh, number_rows, renumber, triangles_among
 from facefuse.geometry.patches import Patches, sample, surroundings
 from facefuse.geometry.rotations import turn
 from facefuse.geometry.triangulate import triangulate_cloud
@@ -67,21 +67,23 @@ def find_face(
 
 def crop(scan: Mesh, face: Face, radius_mm: float) -> Mesh:
     """The surface within a radius of the nose, turned frontal, with the nose at the origin, wound outwards."""
-    vertices = (scan.vertices * face.scale - face.origin) @ face.rotation
-    near = np.einsum("ij,ij->i", vertices, vertices) < radius_mm**2
+    # By rows of x, y and z, which NumPy runs through several times faster than rows of three.
+    axes = (face.scale * face.rotation.T) @ scan.vertices.T - (face.origin @ face.rotation)[:, None]
+    vertices, near = axes.T, np.square(axes).sum(axis=0) < radius_mm**2
     if not len(scan.triangles):
         # A cloud is joined up as the scanner saw it, or from the front if the face does not look that way.
         view = face.rotation if face.rotation[2, 2] > 0.35 else np.eye(3)
         points, triangles = triangulate_cloud(vertices[near] @ view.T)
         return Mesh(points @ view, triangles)
-    vertices, triangles = submesh(Mesh(vertices, scan.triangles), triangles_among(scan, near))
+    used, triangles = renumber(scan.triangles, triangles_among(scan.triangles, near), len(near))
+    vertices = np.ascontiguousarray(axes.take(used, axis=1).T)
     a, b, c = vertices[triangles[:: max(len(triangles) // 500, 1)].T]
     inwards = np.sign(np.cross(b - a, c - a)[:, 2]).sum() < 0
     return Mesh(vertices, np.ascontiguousarray(triangles[:, ::-1]) if inwards else triangles)
 
 
 def _patches(scan: Mesh, transform: Floats) -> Patches:
-    vertices = scan.vertices @ transform.T
+    vertices = scan.vertices if (transform == np.eye(3)).all() else scan.vertices @ transform.T
     if len(scan.triangles):
         return sample(Mesh(vertices, scan.triangles), 7.0)
     _, thinned = np.unique(number_rows(np.floor(vertices / 3.0).astype(np.int64)), return_index=True)
@@ -140,8 +142,8 @@ def _nose_candidates(patches: Patches) -> Iterator[tuple[Floats, int]]:
 
 def _polish(scan: Mesh, face: Face) -> Face:
     """Fit again on a finer sample taken in the face's own frame, where the scan's orientation no longer matters."""
-    patches = sample(crop(scan, face, 115.0), 3.5)
-    (pose,), _ = icp.refine(icp.describe(patches, with_relief=False), np.eye(3, 4)[None], (6,) * 10)
+    patches = sample(crop(scan, face, 115.0), 4.0)
+    (pose,), _ = icp.refine(icp.describe(patches, with_relief=False), np.eye(3, 4)[None], (6,) * 8)
     points = (patches.points - pose[:, 3]) @ pose[:, :3]
     # The tip is the foremost spot near the mean face's own.
     near = points[np.linalg.norm(points, axis=1) < 25]

@@ -9,7 +9,7 @@ from facefuse.errors import FacefuseError
 TEMPORARY = ".facefuse-partial"
 
 
-def write_atomic(path: Path, data: bytes, private: bool = False) -> None:
+def write_atomic(path: Path, *parts: bytes | memoryview, private: bool = False) -> None:
     """With `private`, only the owner can read the file, and it is on the disk before it replaces the old one."""
     partial = path.with_name(f".{secrets.token_hex(8)}{TEMPORARY}")
     try:
@@ -18,7 +18,7 @@ def write_atomic(path: Path, data: bytes, private: bool = False) -> None:
             with open(
                 partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)
             ) as file:
-                file.write(data)
+                file.writelines(parts)
                 if private:
                     file.flush()
                     os.fsync(file.fileno())

@@ -122,7 +122,7 @@ def join(parts: Iterable[tuple[Any, Any]]) -> Mesh:
     for points, polygons in parts:
         vertices.append(np.asarray(points, np.float64).reshape(-1, 3))
         if polygons is not None and len(polygons):
-            polygons = np.asarray(polygons)
+            polygons = np.ascontiguousarray(polygons)
             check_indices(polygons, len(points))
             fans = [[0, corner - 1, corner] for corner in range(2, polygons.shape[1])]
             triangles.append(

@@ -29,5 +29,5 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
 
 def npz_bytes(arrays: Mapping[str, Any]) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, **{name: np.asarray(array) for name, array in arrays.items()})
+    np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()

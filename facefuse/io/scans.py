@@ -102,6 +102,7 @@ def _unpacked(file: BinaryIO) -> BinaryIO:
     file.seek(0)
     if not packed:
         return file
-    data = gzip.GzipFile(fileobj=file).read(limits.UNPACKED_BYTES + 1)
-    limits.check(len(data), limits.UNPACKED_BYTES, "bytes, when unpacked,")
-    return io.BytesIO(data)
+    unpacked = gzip.GzipFile(fileobj=file)
+    limits.check(unpacked.seek(limits.UNPACKED_BYTES + 1), limits.UNPACKED_BYTES, "bytes, when unpacked,")
+    unpacked.seek(0)
+    return io.BytesIO(unpacked.read())

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -142,7 +142,8 @@ def _csv_line(*cells: str) -> str:
 def _read_list(table: Table, columns: list[int | None], score: int, header: bool) -> Comparisons:
     frame = table.read({column for column in columns if column is not None}, header, gaps=False)
     scores = table.numbers(frame[[score]])[:, 0]
-    claimed, real, probe, model = (None if column is None else frame[column].array for column in columns)
+    sides: list[Any] = [None if column is None else frame[column].array for column in columns]
+    claimed, real, probe, model = sides
     for row in frame.index[(claimed == "") | (real == "")][:1]:
         raise table.error(row, "a subject's id is empty.")
     _check_spelling(table, real.categories, claimed.categories)

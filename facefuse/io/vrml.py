@@ -53,7 +53,8 @@ def read_vrml(file: BinaryIO) -> Mesh:
 
 
 def _parse(text: bytes) -> _Node:
-    stack, named = [_Node(b"Separator")], {}
+    stack = [_Node(b"Separator")]
+    named: dict[bytes, _Node] = {}
     before = word = name = b""
     for count, token in enumerate(_TOKEN.finditer(text)):
         limits.check(count, 10 * _MOST_NODES, "words")

@@ -78,10 +78,10 @@ def plot_lines(lines: Sequence[Line], x_label: str, y_label: str, markers: bool 
     height = 3.7 + legend_inches
     figure = Figure((5.4, height))
     axes = figure.add_axes((0.135, (0.55 + legend_inches) / height, 0.83, 3.0 / height))
-    handles = []
+    handles: list[Any] = []
     for label, look, x, y, dotted in lines:
         every = None if markers else (0.02 * (len(handles) % 8), 0.22)
-        style = {
+        style: dict[str, Any] = {
             "color": look.colour,
             "marker": look.marker,
             "linestyle": ":" if dotted else look.dashes,

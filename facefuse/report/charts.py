@@ -61,7 +61,7 @@ def intervals(names: Sequence[str], looks: Sequence[Look], panels: Mapping[str, 
     return figure
 
 
-def histograms(panels: Mapping[str, tuple[Floats, Floats, Floats, float]]) -> Figure:
+def histograms(panels: Mapping[str, tuple[Any, ...]]) -> Figure:
     """Each panel is the bins' edges, the genuine and the impostor counts, and the threshold."""
     figure = Figure((5.4, 4.3))
     grid = {"left": 0.135, "right": 0.965, "bottom": 0.12, "top": 0.93, "hspace": 0.45}

@@ -12,7 +12,7 @@ def rate_of(rate: float, trials: float) -> str:
     if math.isnan(rate):
         return ""
     trials = max(trials, 1)
-    digits = max(math.ceil(math.log10(trials)) - 2, 0)
+    digits = min(max(math.ceil(math.log10(trials)) - 2, 0), max(2, -math.floor(math.log10(rate or 1))))
     return f"<{percent(1 / trials, digits)}" if 0 < rate * trials < 0.999 else percent(rate, digits)
 
 

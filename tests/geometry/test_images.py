@@ -54,7 +54,7 @@ def test_aei_is_the_log_of_the_mean_edge():
 def test_an_unseen_side_comes_from_the_other():
     vertices, triangles = mean_mesh()
     whole = Mesh(vertices + np.outer(4 * np.cos(vertices[:, 0] / 12), [0, 0, 1]), triangles)
-    half = submesh(whole, triangles_among(whole, vertices[:, 0] > -6))
+    half = submesh(whole, triangles_among(whole.triangles, vertices[:, 0] > -6))
     full, filled = (View(mesh, GRID).draw_all(IMAGE_KINDS) for mesh in (whole, half))
     np.testing.assert_allclose(filled["ri"], full["ri"], atol=0.1)
     assert np.abs(filled["head"] - full["head"])[head.MASK].mean() < 0.3
