@@ -93,7 +93,8 @@ class TreeFusion(ClassifierMixin, _Learner):
             sum(self.sets) != data.shape[1] or min(self.sets) < 1 or len(self.sets) > MOST_SETS
         ):
             raise ValueError(
-                f"sets must be up to {MOST_SETS} widths that add up to the {data.shape[1]} columns of X, not {self.sets}."
+                f"sets must be up to {MOST_SETS} widths that add up to the {data.shape[1]} columns of X, "
+                f"not {self.sets}."
             )
         self.projections_ = [
             fit_set(part, labels, folds, self.components, self.shrinkage)[0]

@@ -11,6 +11,6 @@ def import_extra(extra: str, module: str | None = None) -> ModuleType:
         return importlib.import_module(module or extra)
     except (ImportError, OSError) as error:
         raise FacefuseError(
-            f"This needs the {extra} extra, which does not import ({error}). "
-            f"In your clone of facefuse, run: pip install '.[{extra}]'"
+            f"This needs the {extra} extra, which does not import ({error}). In your clone of facefuse, run: "
+            f"pip install '.[{extra}]'"
         ) from error

@@ -5,20 +5,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from facefuse.experiment import stages
 from facefuse.experiment.config import Config
 from facefuse.experiment.experiment import Experiment, StageResult
 from facefuse.experiment.loading import Changes, load_config
+from facefuse.experiment.stages.evaluate import evaluate
+from facefuse.experiment.stages.first_split import extract, fuse
+from facefuse.experiment.stages.geometry import render, simplify
 from facefuse.experiment.study import Selection
 from facefuse.experiment.workers import Workers
 from facefuse.report.stage import report
 
 STAGES: dict[str, Callable[[Experiment, Selection], StageResult]] = {
-    "simplify": stages.simplify,
-    "render": stages.render,
-    "extract": stages.extract,
-    "fuse": stages.fuse,
-    "evaluate": stages.evaluate,
+    "simplify": simplify,
+    "render": render,
+    "extract": extract,
+    "fuse": fuse,
+    "evaluate": evaluate,
     "report": report,
 }
 

@@ -63,12 +63,13 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
     try:
         threshold = gallery.recognizer.threshold(0.01, len(gallery.people))
         missed = gallery.recognizer.expected_misses(threshold)
-        outlook = f"At a FAR of 1 %, identify accepts scores above {threshold:.2f}, which {100 * (1 - missed):.0f} % of held-out scans reach."
+        outlook = f"At a FAR of 1 %, expect identify to name about {100 * (1 - missed):.0f} % of their new scans."
     except TooFewPeopleError as error:
         outlook = str(error)
     gallery.save(path)
     say(
-        f"{path} holds {len(gallery.subjects):,} scans of {len(gallery.people):,} people{', synthetic faces among them' * gallery.synthetic}.\n{outlook}"
+        f"{path} holds {len(gallery.subjects):,} scans of {len(gallery.people):,} "
+        f"people{', synthetic faces among them' * gallery.synthetic}.\n{outlook}"
     )
 
 
@@ -85,7 +86,8 @@ def _added(path: Path, subject: str, scans: tuple[Path, ...]) -> "Gallery":
     for key in PIPELINE if known else ():
         if known and getattr(config, key) != getattr(known.config, key):
             raise FacefuseError(
-                f"{path} was made with other '{key}' settings, which every scan in it must share. Drop them, or make a new gallery."
+                f"{path} was made with other '{key}' settings, which every scan in it must share. Drop them, "
+                "or make a new gallery."
             )
     dataset = (
         Dataset("the scans given", [*map(str, scans)], [subject] * len(scans), [*map(ScanFile, scans)])

@@ -10,7 +10,8 @@ from facefuse.report.numbers import rate_of
 
 def print_metrics(name: str, summary: dict[str, Any]) -> None:
     say(
-        f"{name}: {summary['genuine']:,} genuine and {summary['impostor']:,} impostor scores, {summary['failed']:,} failed\n"
+        f"{name}: {summary['genuine']:,} genuine and {summary['impostor']:,} impostor scores, "
+        f"{summary['failed']:,} failed\n"
     )
     rows = [[label, f"{100 * summary[key]:.4f} %"] for label, key in (("EER", "eer"), ("EER on the hull", "eer_hull"))]
     for target in FMR_TARGETS:

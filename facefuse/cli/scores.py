@@ -170,7 +170,8 @@ def fuse_scores(
         or set(distances) - {*files, *genuine}
     ):
         raise click.UsageError(
-            "Give a FILE for each system, or a --genuine and an --impostor; and either no --test or one for each. --distance-in names a FILE."
+            "Give a FILE for each system, or a --genuine and an --impostor; and either no --test or one for each. "
+            "--distance-in names a FILE."
         )
     normalization = normalization or options.load().fusion.normalization
     if normalization not in NORMALIZATIONS:

@@ -45,7 +45,8 @@ def print_result(experiment: Experiment, stage: str, result: StageResult) -> Non
         _print_evaluation(table, list(experiment.config.sweep))
     if result.failures and stage != "report":
         say(
-            f"{len(result.failures)} of {len(dataset.ids):,} scans failed, and count against the result (see scans.csv):"
+            f"{len(result.failures)} of {len(dataset.ids):,} scans failed, "
+            "and count against the result (see scans.csv):"
         )
         for scan, status in result.failures[:_MOST_FAILURES]:
             say(f"  {scan}: {status}")

@@ -75,8 +75,9 @@ class Fitted:
         self.folds = self._folds(split.fold[usable[split.train]]) if len(self.people_scans) > 1 else []
         if not self.folds or self.development_probes[1].all() or not len(self.gallery):
             raise FacefuseError(
-                f"Only {len(self.train)} of the {len(split.train)} training scans have a face, which is too few to "
-                "learn from. See scans.csv, and look at one with: facefuse inspect SCAN --png scan.png"
+                f"Only {len(self.train)} of the {len(split.train)} training scans have a face, "
+                "which is too few to learn from. See scans.csv, and look at one with: "
+                "facefuse inspect SCAN --png scan.png"
             )
         training = {name: data[self.train] for name, data in samples.sets.items()}
         self.projections, self._pca = fit_sets(training, self._labels, self.folds, recipe.extraction)

@@ -26,7 +26,8 @@ class Recognizer:
     def __init__(self, sets: Mapping[str, Floats], labels: Ints, row: Row, recipe: Recipe) -> None:
         if (enough := int((np.bincount(labels) > 1).sum())) < LEAST_PEOPLE:
             raise TooFewPeopleError(
-                f"The gallery has {enough} people with two or more scans, and needs {LEAST_PEOPLE} to set a threshold. Enrol more."
+                f"The gallery has {enough} people with two or more scans, "
+                f"and needs {LEAST_PEOPLE} to set a threshold. Enrol more."
             )
         self._row, self._method = row, recipe.make(row)
         if row.space != "lda" or self._method.decides:

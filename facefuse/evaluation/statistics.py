@@ -12,7 +12,7 @@ ALPHA = 0.05
 
 
 class Estimate(NamedTuple):
-    """A figure, and its value in each draw. Figures from one `Bootstrap` share their draws, so differences are paired."""
+    """A figure, and its value in each draw. Figures from one `Bootstrap` are paired by their draws."""
 
     value: float
     draws: Floats

@@ -59,6 +59,14 @@ class Cache:
         return self.folder / key[0] / f"{key}.entry"
 
 
+class MemoryCache:
+    """The same, for results that must not reach the disk."""
+
+    def __init__(self) -> None:
+        records: dict[str, Record] = {}
+        self.has, self.get, self.put = records.__contains__, records.get, records.__setitem__
+
+
 def key_of(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:40]
 

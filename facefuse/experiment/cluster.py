@@ -61,7 +61,7 @@ class Cluster(Workers):
 
 
 def _version_guard() -> Callable[[Callable[[], Any]], Any]:
-    """A function that runs a task only on our version. It travels by value, so any worker can run it, even a late one."""
+    """A function that runs a task only on our version. It travels by value, so any worker can run it."""
     ours = f"{facefuse.__version__} ({code_version()[:8]})"
 
     def guarded(task: Callable[[], Any]) -> Any:

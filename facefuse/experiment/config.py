@@ -96,7 +96,8 @@ class Depth(Section):
     def _one_camera(self) -> Self:
         if (self.fx or self.fy) and (self.pixel_mm or self.larger_is == "nearer"):
             raise ValueError(
-                "fx and fy are for a perspective camera, and pixel_mm and larger_is for an orthographic one. Keep one kind"
+                "fx and fy are for a perspective camera, and pixel_mm and larger_is for an orthographic one. "
+                "Keep one kind"
             )
         return self
 

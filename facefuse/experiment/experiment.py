@@ -11,12 +11,13 @@ from facefuse.errors import FacefuseError
 from facefuse.experiment.cache import Cache, key_of
 from facefuse.experiment.config import Config
 from facefuse.experiment.datasets import open_dataset
+from facefuse.experiment.evaluated import Ratio
 from facefuse.experiment.loading import sweep_points
 from facefuse.experiment.output import Output
 from facefuse.experiment.results import scans_table
 from facefuse.experiment.scan_store import digest_scans
 from facefuse.experiment.scan_task import OK
-from facefuse.experiment.study import Ratio, Selection, Study
+from facefuse.experiment.study import Selection, Study
 from facefuse.experiment.workers import Workers
 from facefuse.extras import import_extra
 from facefuse.io.dataset import Dataset
@@ -95,13 +96,16 @@ class Experiment:
             "report": key_of(evaluate, self.config.report.model_dump()),
         }
 
-    def begin_writing(self, with_scans: bool = True) -> list[tuple[str, str]]:
-        """Call once the first results are in hand, so that a run that fails leaves the old ones. Returns the failed scans."""
+    def begin_writing(self) -> list[tuple[str, str]]:
+        """Replace the files of other settings, and return the scans that failed.
+
+        Call it once the first results are in hand, so that a run that fails leaves the old ones.
+        """
         self.output.adopt(self.keys)
         header = "# The resolved config. Repeat the run with: facefuse run -c config.yaml\n"
         self.output.write("config", "config.yaml", (header + yaml_text(self.config.settings())).encode())
         dataset = self.study.dataset
-        if not (dataset.sources and with_scans):
+        if not dataset.sources:
             return []
         findings = self.study.scans.prepare([])
         self.output.write("scans", "scans.csv", csv_bytes(scans_table(dataset, findings)))

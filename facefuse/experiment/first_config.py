@@ -30,15 +30,18 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
     has_camera = bool(depth.fx or depth.fy or depth.pixel_mm)
     if is_depth and not has_camera:
         raise FacefuseError(
-            f"{folder} holds depth maps, and nothing in them gives the camera. Add --set dataset.depth.fx=365 (the focal "
-            "length in pixels; dataset.depth.fy if it differs) or --set dataset.depth.pixel_mm=0.5 (orthographic)."
+            f"{folder} holds depth maps, and nothing in them gives the camera. Add --set dataset.depth.fx=365 (the "
+            "focal length in pixels; "
+            "dataset.depth.fy if it differs) or --set dataset.depth.pixel_mm=0.5 (orthographic)."
         )
     counts = sorted(Counter(dataset.subjects).values())
     units = _find_units(dataset, depth)
     train = max(2, min(6, counts[0] - 1, round(0.6 * counts[len(counts) // 2] + 0.3)))
     notes = [
-        f"{len(dataset.ids):,} scans of {len(counts):,} subjects, {counts[0]}{f' to {counts[-1]}' * (counts[0] < counts[-1])} each, {layout}.",
-        f"Of {len(units)} scans looked at, {sum(map(bool, units))} show a face{''.join(f', in {each}' for each in sorted(set(units) - {''}))}.",
+        f"{len(dataset.ids):,} scans of {len(counts):,} subjects, "
+        f"{counts[0]}{f' to {counts[-1]}' * (counts[0] < counts[-1])} each, {layout}.",
+        f"Of {len(units)} scans looked at, "
+        f"{sum(map(bool, units))} show a face{''.join(f', in {each}' for each in sorted(set(units) - {''}))}.",
     ]
     lines = [
         *(f"# {note}" for note in notes),
@@ -49,7 +52,8 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
         *[f"  pattern: '{pattern}'    # the first group of a file's name is its subject"] * bool(pattern),
         "  units: auto    # each scan's are found from its face; or mm, cm, m",
         *[
-            f"  depth: {json.dumps(depth.model_dump(exclude_defaults=True)).replace(chr(34), '')}    # scale is mm per count"
+            "  depth: "
+            f"{json.dumps(depth.model_dump(exclude_defaults=True)).replace(chr(34), '')}    # scale is mm per count"
         ]
         * has_camera,
         "  skip_unreadable: false    # true counts a damaged file as a failure, instead of stopping",

@@ -18,7 +18,7 @@ from facefuse.experiment.config import Config, DatasetConfig
 from facefuse.experiment.loading import build_config
 from facefuse.experiment.rows import fusion_rows, single_rows
 from facefuse.experiment.scan_store import ScanStore, as_columns, digest_scans
-from facefuse.experiment.scan_task import OFF_IMAGE, OK, geometry_settings, is_same_scan, process_scan
+from facefuse.experiment.scan_task import OK, geometry_settings, is_same_scan, process_scan
 from facefuse.experiment.study import recipe_of
 from facefuse.experiment.workers import Workers, run_task
 from facefuse.io.atomic import write_atomic
@@ -61,7 +61,8 @@ class Gallery:
             about = json.loads(arrays.pop("facefuse-gallery").tobytes())
             if about["format"] > FORMAT:
                 raise FacefuseError(
-                    f"{path} has gallery format {about['format']}, and this facefuse reads up to {FORMAT}. Upgrade facefuse."
+                    f"{path} has gallery format {about['format']}, and this facefuse reads up to {FORMAT}. "
+                    "Upgrade facefuse."
                 )
             config = build_config(about["settings"], f" (in {path})")
             sets = {kind: arrays[f"images/{kind}"] for kind in config.images if about["subjects"]}
@@ -181,7 +182,7 @@ class Gallery:
         result = run_task(lambda: process_scan(ScanFile(path), *geometry_settings(config), [ratio]))
         images = result.images.get(ratio)
         if not images:
-            return Match(OFF_IMAGE if result.finding.status == OK else result.finding.status, [], threshold)
+            return Match(result.finding.status, [], threshold)
         scores = self.recognizer.scores({kind: as_columns(image[None]) for kind, image in images.items()})[0]
         return Match(OK, sorted(zip(self.people, scores.tolist(), strict=True), key=lambda pair: -pair[1]), threshold)
 

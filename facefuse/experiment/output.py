@@ -68,7 +68,8 @@ class Output:
         for name in names:
             if name not in self._files and os.path.lexists(self.folder / name):
                 raise FacefuseError(
-                    f"{self.folder / name} is in the way, and facefuse did not write it. Move it, or choose another folder with -o."
+                    f"{self.folder / name} is in the way, and facefuse did not write it. Move it, "
+                    "or choose another folder with -o."
                 )
 
     def adopt(self, keys: Mapping[str, str]) -> None:

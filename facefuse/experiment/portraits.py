@@ -63,4 +63,4 @@ def at_each_ratio(
     if finding.face is None:
         return []
     meshes = simplify(frontal_mesh(scan.mesh, finding.face, reading, drawing), ratios, drawing.engine)
-    return [(mesh, view_of(mesh, drawing).draw_all(drawing.kinds)) for mesh in meshes]
+    return [(mesh, view_of(mesh, reading, drawing).draw_all(drawing.kinds)) for mesh in meshes]

@@ -134,7 +134,8 @@ def _too_few(protocol: Protocol, dataset: Dataset, people: list[int]) -> Facefus
     )
     whole = f", with each {protocol.group} kept whole," if protocol.group else ""
     return FacefuseError(
-        f"In {dataset.origin}, {who} scan(s), but protocol.{key} = {wanted}{whole} leaves {left} to test. Add scans{remedy}. With protocol.short_subjects=enrol they are enrolled and never probe."
+        f"In {dataset.origin}, {who} scan(s), but protocol.{key} = {wanted}{whole} leaves {left} to test. "
+        f"Add scans{remedy}. With protocol.short_subjects=enrol they are enrolled and never probe."
     )
 
 
@@ -160,8 +161,8 @@ def _check(dataset: Dataset, protocol: Protocol, groups: Ints, roles: Roles, new
     known = train if protocol.pairs else np.r_[train, gallery]
     if not len(train) or not len(probes):
         raise FacefuseError(
-            f"The protocol gives {dataset.origin} {len(train)} training scans and {len(probes)} probes, and needs some of both. "
-            "Give more scans the 'train' or the 'probe' role."
+            f"The protocol gives {dataset.origin} {len(train)} training scans and {len(probes)} probes, "
+            "and needs some of both. Give more scans the 'train' or the 'probe' role."
         )
     if len(both := np.intersect1d(probes, known)):
         raise FacefuseError(
@@ -170,14 +171,14 @@ def _check(dataset: Dataset, protocol: Protocol, groups: Ints, roles: Roles, new
     sessions = labels * (groups.max() + 1) + groups
     if len(both := probes[np.isin(sessions[probes], sessions[known])]):
         raise FacefuseError(
-            f"These probes share their {protocol.group} with a training or gallery scan of the same subject, which "
-            f"protocol.group forbids: {_scans(dataset, both)}."
+            f"These probes share their {protocol.group} with a training or gallery scan of the same subject, "
+            f"which protocol.group forbids: {_scans(dataset, both)}."
         )
     strangers = probes[~np.isin(labels[probes], labels[gallery])]
     if len(strangers) and not (protocol.open_set or protocol.strangers or protocol.pairs):
         raise FacefuseError(
-            f"These probes are of subjects with no gallery scan: {_scans(dataset, strangers)}. Give them one, or set "
-            "protocol.open_set to true to test them as strangers."
+            f"These probes are of subjects with no gallery scan: {_scans(dataset, strangers)}. Give them one, "
+            "or set protocol.open_set to true to test them as strangers."
         )
     if len(strangers) == len(probes) or len(np.unique(labels[gallery])) < 2:
         raise FacefuseError("The gallery needs at least two subjects, and some probes must be of people in it.")
@@ -185,8 +186,8 @@ def _check(dataset: Dataset, protocol: Protocol, groups: Ints, roles: Roles, new
     if (scans_each > 1).sum() < (least := 4 if new_people else 2):
         raise FacefuseError(
             f"LDA and the thresholds need at least {least} training subjects with two or more "
-            f"{f'values of {protocol.group}' if protocol.group else 'scans'} each, and there are {(scans_each > 1).sum()}. "
-            "Raise protocol.train, or learn from other people with protocol.train_subjects."
+            f"{f'values of {protocol.group}' if protocol.group else 'scans'} each, and there are "
+            f"{(scans_each > 1).sum()}. Raise protocol.train, or learn from other people with protocol.train_subjects."
         )
 
 

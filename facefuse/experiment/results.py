@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from facefuse.evaluation.missing import Condition
+from facefuse.experiment.evaluated import Evaluation
 from facefuse.experiment.rows import MEAN
 from facefuse.experiment.scan_task import Finding
-from facefuse.experiment.study import Evaluation, Study
+from facefuse.experiment.study import Study
 from facefuse.geometry.occlusion import hidden_share
 from facefuse.geometry.rotations import rotation_vector
 from facefuse.io.dataset import Dataset

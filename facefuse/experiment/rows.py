@@ -52,14 +52,16 @@ def fusion_rows(config: Config, chosen: Sequence[str] = ()) -> list[Row]:
 def check_names(config: Config) -> None:
     """Check the settings that name a set or a method."""
     sets = config.sets
-    if not 0 < len(sets) <= MOST_SETS:
-        raise FacefuseError(f"images and dataset.features give {len(sets)} feature sets. Use from 1 to {MOST_SETS}.")
+    if config.has_scans and not config.images:
+        raise FacefuseError("images is empty. Name an image kind, or drop dataset.path to use the tables alone.")
+    if len(sets) > MOST_SETS:
+        raise FacefuseError(f"images and dataset.features give {len(sets)} feature sets. Use at most {MOST_SETS}.")
     names = [row.name.casefold() for row in single_rows(config)]
     for name in sets:
         if not NAME.fullmatch(name) or name in (*METHODS, MEAN, "all") or names.count(name.casefold()) > 1:
             raise FacefuseError(
-                f"dataset.features: '{name}' cannot name a set. Use letters, digits, '_' and '-', and a name that no "
-                "method or other set has."
+                f"dataset.features: '{name}' cannot name a set. Use letters, digits, '_' and '-', "
+                "and a name that no method or other set has."
             )
     rows = [row.name for row in (*single_rows(config), *fusion_rows(config))]
     for key, values, choices in (

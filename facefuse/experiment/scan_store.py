@@ -1,20 +1,18 @@
 """The geometry of a whole dataset, computed once and kept in the cache."""
 
-from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError
-from facefuse.experiment.cache import Cache, Record, code_version, fingerprint, key_of
+from facefuse.experiment.cache import Cache, MemoryCache, Record, code_version, fingerprint, key_of
 from facefuse.experiment.config import Config
 from facefuse.experiment.scan_task import (
-    OFF_IMAGE,
-    OK,
     SAME_MEAN_MM,
     UNREADABLE,
     Finding,
@@ -25,8 +23,8 @@ from facefuse.experiment.scan_task import (
     process_scan,
 )
 from facefuse.experiment.workers import Workers
-from facefuse.geometry.images import IMAGE_KINDS
-from facefuse.io.dataset import Dataset, ScanFile
+from facefuse.io.dataset import Dataset, ScanFile, Source
+from facefuse.io.scans import format_of
 
 
 def digest_scans(dataset: Dataset, jobs: int) -> list[str]:
@@ -35,116 +33,90 @@ def digest_scans(dataset: Dataset, jobs: int) -> list[str]:
 
 
 class ScanStore:
+    """With no cache, everything is held in memory, and nothing is left on the disk."""
+
     def __init__(
         self, dataset: Dataset, digests: list[str], config: Config, cache: Cache | None, workers: Workers
     ) -> None:
-        self.dataset, self._digests, self._cache, self._workers = dataset, digests, cache, workers
+        self.dataset, self._digests, self._cache, self._workers = dataset, digests, cache or MemoryCache(), workers
         self._skip_unreadable = config.dataset.skip_unreadable
         self.reading, self.drawing = geometry_settings(config)
-        version = code_version("geometry", "io"), code_version("experiment")
-        kinds = {name: fingerprint(IMAGE_KINDS[name]) for name in config.images}
-        self.reading_key = key_of(version, self.reading)
+        kinds = {name: fingerprint(kind) for name, kind in self.drawing.kinds.items()}
+        self.reading_key = key_of(code_version("geometry", "io", "experiment"), self.reading)
         self.drawing_key = key_of(self.reading_key, self.drawing._replace(kinds={}), kinds)
         self._findings: dict[int, Finding] = {}
-        self._held: dict[str, Record] = {}  # stands in for the cache where nothing may be left on the disk
-        self._stamps = [_stamp(source.path) if isinstance(source, ScanFile) else None for source in dataset.sources]
-        self.seconds: dict[
-            tuple[float | None, str], Counter[str]
-        ] = {}  # spent on the images last read, by ratio and region
+        self._stamps = [*map(_stamp, dataset.sources)]
+        # What the images of each ratio cost to make, once they have been read.
+        self.seconds: dict[float | None, Counter[str]] = {}
 
     def prepare(self, ratios: Sequence[float], hidden: str = "") -> list[Finding]:
         """Make sure of each scan's finding and images. Unreadable and repeated scans stop the run here."""
-        scans = range(len(self._digests))
-        self.check_copies()
-        wanted = {scan: [ratio for ratio in ratios if not self._has(self._key(scan, ratio, hidden))] for scan in scans}
-        deque(self.compute({scan: each for scan, each in wanted.items() if self._needs(scan, each)}, hidden), 0)
-        self._refuse_copies()
-        findings = [self._findings[scan] for scan in scans]
-        unreadable = [scan for scan in scans if findings[scan].status.startswith(UNREADABLE)]
-        if unreadable and not self._skip_unreadable:
-            lines = (
-                f"\n  {self._name(scan)}: {findings[scan].status.removeprefix(UNREADABLE + ': ')}"
-                for scan in unreadable
-            )
-            raise FacefuseError(
-                f"{len(unreadable)} of {len(findings)} scans cannot be read:{''.join(lines)}\nFix or remove them, or "
-                "--set dataset.skip_unreadable=true to count them as failures. The finished work is kept."
-            )
-        return findings
-
-    def check_copies(self) -> None:
-        """Read what the cache knows, and then the files with equal bytes, so that a refusal comes before the long work."""
-        for scan in range(len(self._digests)):
-            if scan not in self._findings and (record := self._get(self._key(scan))):
+        scans, copies = range(len(self._digests)), Counter(self._digests)
+        for scan in scans:
+            if scan not in self._findings and (record := self._cache.get(self._key(scan))):
                 self._findings[scan] = Finding.from_facts(record.facts)
-        copies = Counter(self._digests)
-        deque(
-            self.compute(
-                {
-                    scan: []
-                    for scan, digest in enumerate(self._digests)
-                    if copies[digest] > 1 and scan not in self._findings
-                }
-            ),
-            0,
-        )
-        self._refuse_copies()
+        # Files with equal bytes go first, so that their refusal comes before the long work.
+        for batch in [scan for scan in scans if copies[self._digests[scan]] > 1], scans:
+            lacking = {
+                scan: [ratio for ratio in ratios if not self._cache.has(self._key(scan, ratio, hidden))]
+                for scan in batch
+            }
+            for _ in self.compute({scan: each for scan, each in lacking.items() if self._needs(scan, each)}, hidden):
+                pass
+            self._refuse_copies()
+        self._refuse_unreadable()
+        return self.findings
 
     def compute(
         self, ratios: dict[int, list[float]], hidden: str = "", with_meshes: bool = False
     ) -> Iterator[tuple[int, ScanResult]]:
         """Process these scans at these ratios, and store what they give."""
-        scans = list(ratios)
+        scans, label = list(ratios), f"Scans behind a {hidden}" if hidden else "Scans"
         if scans and not self._workers.remote:
             announce_compiling()
 
-        def tasks() -> Iterator[partial[ScanResult]]:
-            for scan in scans:
-                source = self.dataset.sources[scan].portable() if self._workers.remote else self.dataset.sources[scan]
-                known = self._findings.get(scan)
-                yield partial(
-                    process_scan, source, self.reading, self.drawing, ratios[scan], known, hidden, with_meshes
-                )
+        def task(scan: int) -> partial[ScanResult]:
+            source = self.dataset.sources[scan].portable() if self._workers.remote else self.dataset.sources[scan]
+            known = self._findings.get(scan)
+            return partial(process_scan, source, self.reading, self.drawing, ratios[scan], known, hidden, with_meshes)
 
-        for index, result in self._workers.map(
-            f"Scans behind a {hidden}" if hidden else "Scans", tasks(), len(scans), worth_spreading=20
-        ):
-            scan, source = scans[index], self.dataset.sources[scans[index]]
-            if isinstance(source, ScanFile) and _stamp(source.path) != self._stamps[scan]:
-                raise FacefuseError(f"{source.path} changed while facefuse was reading it. Run again.")
-            if scan not in self._findings and not result.finding.status.startswith(UNREADABLE):
-                self._put(self._key(scan), Record(result.finding.facts()))
-            self._findings[scan] = result.finding
+        for index, result in self._workers.map(label, map(task, scans), len(scans), worth_spreading=20):
+            scan, finding = scans[index], result.finding
+            if _stamp(self.dataset.sources[scan]) != self._stamps[scan]:
+                raise FacefuseError(f"{self._name(scan)} changed while facefuse was reading it. Run again.")
+            is_new = scan not in self._findings or self._findings[scan].status != finding.status
+            if is_new and not finding.status.startswith(UNREADABLE):
+                self._cache.put(self._key(scan), Record(finding))
+            self._findings[scan] = finding
             shares = {stage: seconds / max(len(result.images), 1) for stage, seconds in result.seconds.items()}
             for ratio, images in result.images.items():
-                self._put(self._key(scan, ratio, hidden), Record(shares, images))
+                self._cache.put(self._key(scan, ratio, hidden), Record(shares, images))
             yield scan, result
 
     def images(self, ratio: float, hidden: str = "") -> dict[str, Floats]:
         """(scans, rows, columns) for each kind: NaN outside the mask, and all over for a scan that failed."""
         images: dict[str, Floats] = {}
 
-        def place(scan: int, found: dict[str, Floats]) -> None:
-            if not found and not hidden and self._findings[scan].status == OK:
-                self._findings[scan] = self._findings[scan]._replace(status=OFF_IMAGE)
+        def place(scan: int, found: Mapping[str, Floats]) -> None:
             for kind, image in found.items():
                 if kind not in images:
                     images[kind] = np.full((len(self._digests), *image.shape), np.nan, np.float32)
                 images[kind][scan] = image
 
-        lost, self.seconds[ratio, hidden] = {}, Counter()
+        lost, seconds = {}, Counter[str]()
         for scan in range(len(self._digests)):
-            if record := self._get(self._key(scan, ratio, hidden)):
-                place(scan, dict(record.arrays))
-                self.seconds[ratio, hidden].update(record.facts)
+            if record := self._cache.get(self._key(scan, ratio, hidden)):
+                place(scan, record.arrays)
+                seconds.update(record.facts)
             elif self._needs(scan, [ratio]):
                 lost[scan] = [ratio]
+        self.seconds.setdefault(ratio, seconds)
         for scan, result in self.compute(lost, hidden):
             place(scan, result.images.get(ratio, {}))
         if not images:
             raise FacefuseError(
-                f"No scan of {self.dataset.origin} shows a face. Look at one with 'facefuse inspect SCAN --png scan.png', and "
-                "check dataset.units and dataset.depth. With preprocess.register off, faces must lie frontal around x = y = 0."
+                f"No scan of {self.dataset.origin} shows a face. "
+                "Look at one with 'facefuse inspect SCAN --png scan.png', and check dataset.units and dataset.depth."
             )
         return images
 
@@ -155,6 +127,18 @@ class ScanStore:
     def _needs(self, scan: int, ratios: Sequence[float]) -> bool:
         return scan not in self._findings or bool(ratios and self._findings[scan].face)
 
+    def _refuse_unreadable(self) -> None:
+        lines = [
+            f"\n  {self._name(scan)}: {finding.status.removeprefix(UNREADABLE + ': ')}"
+            for scan, finding in enumerate(self.findings)
+            if finding.status.startswith(UNREADABLE)
+        ]
+        if lines and not self._skip_unreadable:
+            raise FacefuseError(
+                f"{len(lines)} of {len(self._digests)} scans cannot be read:{''.join(lines)}\nFix or remove them, "
+                "or --set dataset.skip_unreadable=true to count them as failures. The finished work is kept."
+            )
+
     def _refuse_copies(self) -> None:
         """The same scan under two names would leak training data into the probes."""
         read = sorted((list(finding.signature), scan) for scan, finding in self._findings.items() if finding.signature)
@@ -164,8 +148,8 @@ class ScanStore:
                     break
                 if is_same_scan(signature, read[other][0]):
                     raise FacefuseError(
-                        f"{self._name(scan)} and {self._name(read[other][1])} are the same scan, which would leak training "
-                        "data into the probes. Remove one."
+                        f"{self._name(scan)} and {self._name(read[other][1])} are the same scan, "
+                        "which would leak training data into the probes. Remove one."
                     )
 
     def _name(self, scan: int) -> str:
@@ -173,18 +157,9 @@ class ScanStore:
         return str(source.path) if isinstance(source, ScanFile) else self.dataset.ids[scan]
 
     def _key(self, scan: int, ratio: float | None = None, hidden: str = "") -> str:
-        suffix = self.dataset.ids[scan].rpartition(".")[2].lower()
+        suffix = format_of(self.dataset.ids[scan])
         settings = self.reading_key if ratio is None else (self.drawing_key, ratio, hidden)
         return key_of(self._digests[scan], suffix, self.dataset.sources[scan].nose_mm, settings)
-
-    def _has(self, key: str) -> bool:
-        return self._cache.has(key) if self._cache else key in self._held
-
-    def _get(self, key: str) -> Record | None:
-        return self._cache.get(key) if self._cache else self._held.get(key)
-
-    def _put(self, key: str, record: Record) -> None:
-        (self._cache.put if self._cache else self._held.__setitem__)(key, record)
 
 
 def as_columns(images: Floats) -> Floats:
@@ -194,9 +169,9 @@ def as_columns(images: Floats) -> Floats:
     return flat[:, ~np.isnan(drawn)]
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
+def _stamp(source: Source) -> tuple[int, int] | None:
+    with suppress(OSError):
+        if isinstance(source, ScanFile):
+            status = source.path.stat()
+            return status.st_size, status.st_mtime_ns
+    return None

@@ -25,7 +25,7 @@ from facefuse.io.meshes import ply_bytes
 from facefuse.io.scans import Scan
 from facefuse.kernel import is_cached
 
-OK, NO_FACE, OFF_IMAGE, UNREADABLE = "ok", "no face", "no face in the image", "unreadable"
+OK, NO_FACE, OFF_IMAGE, UNREADABLE = "ok", "no face", "nothing in the image", "unreadable"
 SAME_MEAN_MM = 1e-4
 
 
@@ -55,9 +55,6 @@ class Finding(NamedTuple):
     triangles: int = 0
     face: Face | None = None
     signature: Sequence[float] = ()  # the count, mean and bounds of the vertices, in any file format
-
-    def facts(self) -> list[Any]:
-        return [*self]
 
     @classmethod
     def from_facts(cls, facts: Sequence[Any]) -> "Finding":
@@ -123,8 +120,10 @@ def process_scan(
     full = frontal_mesh(mesh, face, reading, drawing)
     meshes = dict(zip(ratios, simplify(full, ratios, drawing.engine), strict=True))
     marks.append(time.perf_counter())
-    images = {ratio: view_of(each, drawing).draw_all(drawing.kinds) for ratio, each in meshes.items()}
+    images = {ratio: view_of(each, reading, drawing).draw_all(drawing.kinds) for ratio, each in meshes.items()}
     marks.append(time.perf_counter())
+    if not hidden and not images[max(ratios)]:
+        finding = finding._replace(status=OFF_IMAGE)
     files = {
         ratio: (ply_bytes(each), len(each.triangles), 0.0 if each is full else rms_distance(full, each))
         for ratio, each in meshes.items()
@@ -166,5 +165,10 @@ def frontal_mesh(mesh: Mesh, face: Face, reading: Reading, drawing: Drawing) -> 
     return Mesh(vertices, mesh.triangles) if len(mesh.triangles) else triangulate_cloud(vertices)
 
 
-def view_of(mesh: Mesh, drawing: Drawing) -> View:
+def view_of(mesh: Mesh, reading: Reading, drawing: Drawing) -> View:
+    """A scan that is taken as it lies keeps its place, unless it lies wholly to one side of the z axis."""
+    if not reading.register and len(mesh.vertices):
+        low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
+        if (low[:2] * high[:2] > 0).any():
+            mesh = Mesh(mesh.vertices - (low + high) * (0.5, 0.5, 0), mesh.triangles)
     return View(mesh, shared_grid(drawing.pixel_mm, drawing.mask_mm))

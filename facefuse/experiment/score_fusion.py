@@ -55,8 +55,8 @@ def line_up(systems: Sequence[Comparisons]) -> Lined:
                 bare = next(each for each in systems if not each.identities)
                 other = system if system is not bare else first
                 raise FacefuseError(
-                    f"{bare.name} has no ids, and cannot be lined up with {other.name}. Give every file ids, as in "
-                    "'claimed real probe score', or none, with the same labels in the same order."
+                    f"{bare.name} has no ids, and cannot be lined up with {other.name}. Give every file ids, "
+                    "as in 'claimed real probe score', or none, with the same labels in the same order."
                 )
         log.warning("These files have no ids, so they are lined up by row, and the halves may share people.")
         return Lined(np.column_stack([system.scores for system in systems]), first.genuine, None)
@@ -127,11 +127,13 @@ def fuse_scores(
             judged = Scores(scores[lined.genuine], scores[~lined.genuine])
             if not judged.complete:
                 raise FacefuseError(
-                    f"The {part} part of {name} needs both genuine and impostor scores. Give more people, or --test files."
+                    f"The {part} part of {name} needs both genuine and impostor scores. Give more people, "
+                    "or --test files."
                 )
             if lined is train and judged.eer > 0.5:
                 log.warning(
-                    "%s has an EER above one half, so its scores look inverted. If lower is better, use --distance or --distance-in.",
+                    "%s has an EER above one half, so its scores look inverted. If lower is better, "
+                    "use --distance or --distance-in.",
                     name,
                 )
     if "vote-borda" in fusers and train.ids is None:

@@ -33,7 +33,7 @@ def write_synthetic(folder: Path, settings: Synthetic, workers: Workers) -> None
         )
     write(
         SYNTHETIC_MARK,
-        f"These faces are synthetic, drawn by facefuse ({settings}). This file marks results from them as such.\n".encode(),
+        f"Synthetic faces by facefuse ({settings}). This file marks results from them as such.\n".encode(),
     )
     announce_compiling()
     for index, data in workers.map("Faces", (partial(_ply, source) for source in dataset.sources), len(dataset.ids)):

@@ -85,7 +85,8 @@ class Workers:
                     yield running.pop(future), future.result()
         except BrokenExecutor as error:
             raise FacefuseError(
-                "A worker process died, most likely for lack of memory. Run again with fewer jobs (-j); finished work is kept."
+                "A worker process died, most likely for lack of memory. Run again with fewer jobs (-j); "
+                "finished work is kept."
             ) from error
 
 

@@ -8,7 +8,7 @@ _SAMPLES, _NEIGHBOURS = 300, 12
 
 
 def rms_distance(original: Mesh, simplified: Mesh) -> float:
-    """From a sample of the original's vertices to the simplified surface, among the triangles with the nearest centres."""
+    """From a sample of the original's vertices to the nearest of the simplified triangles around each."""
     from scipy.spatial import KDTree
     from trimesh.triangles import closest_point
 

@@ -63,7 +63,8 @@ class View:
             if kind not in _UNROLLED:
                 if image.shape != self.seen.shape or not np.isfinite(image[self.grid.mask]).all():
                     raise FacefuseError(
-                        f"The image kind '{name}' must give finite values in the shape {self.seen.shape}; view.grid.fill fills gaps."
+                        f"The image kind '{name}' must give finite values in the shape {self.seen.shape}; "
+                        "view.grid.fill fills gaps."
                     )
                 image = np.where(self.grid.mask, image, np.nan)
             images[name] = image

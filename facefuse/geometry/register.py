@@ -13,7 +13,7 @@ from facefuse.geometry.patches import Patches, sample, surroundings
 from facefuse.geometry.rotations import turn
 from facefuse.geometry.triangulate import triangulate_cloud
 
-# Spheres, boxes and random hills score under NO_FACE. Heads seen the wrong way up seldom reach _LIKELY, and never _SURE.
+# Spheres, boxes and random hills score under NO_FACE. A head the wrong way up may reach _LIKELY, but not _SURE.
 NO_FACE, _LIKELY, _SURE = 0.18, 0.23, 0.32
 # At this score the first few nose candidates are enough.
 _CLEAR = 0.38

@@ -5,7 +5,7 @@ import io
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,6 +88,10 @@ class Dataset:
     def labels(self) -> Ints:
         number = {person: index for index, person in enumerate(self.people)}
         return np.array([number[subject] for subject in self.subjects])
+
+    def identities(self) -> dict[str, Any]:
+        """What goes beside any array with a row a scan."""
+        return {"scan": self.ids, "label": self.subjects, "synthetic": self.synthetic}
 
     def find(self, name: str) -> int | None:
         """The scan that a table means: by its id or path, with or without the extension, or by a unique file name."""

@@ -83,7 +83,8 @@ def _lined_up(table: _Features, dataset: Dataset, by_id: bool) -> Floats:
         if unknown := [index for index, position in enumerate(positions) if position is None]:
             rows = some([f"{table.place(index)} ({scans[index]})" for index in unknown[:5]] + unknown[5:], 5)
             raise FacefuseError(
-                f"{table.path}: these rows name no one scan of {dataset.origin}: {rows}. Use ids such as {dataset.ids[0]}."
+                f"{table.path}: these rows name no one scan of {dataset.origin}: {rows}. "
+                f"Use ids such as {dataset.ids[0]}."
             )
         if len(positions) < len(dataset.ids):
             log.warning(
@@ -93,16 +94,17 @@ def _lined_up(table: _Features, dataset: Dataset, by_id: bool) -> Floats:
             )
     elif len(positions) != len(dataset.ids):
         raise FacefuseError(
-            f"{table.path} has {len(positions)} rows, ending on {table.place(len(positions) - 1)}, but {dataset.origin} has "
-            f"{len(dataset.ids)}. Give the tables the same rows in the same order, or a 'scan' column."
+            f"{table.path} has {len(positions)} rows, ending on {table.place(len(positions) - 1)}, "
+            f"but {dataset.origin} has {len(dataset.ids)}. Give the tables the same rows in the same order, "
+            "or a 'scan' column."
         )
     order = np.array(positions)
     if "subject" in table.columns:
         expected = np.array(dataset.subjects)[order]
         for index in np.flatnonzero(table.columns["subject"] != expected)[:1]:
             raise FacefuseError(
-                f"{table.path}, {table.place(index)}: the label is '{table.columns['subject'][index]}', but "
-                f"{dataset.origin} has '{expected[index]}' for the same sample."
+                f"{table.path}, {table.place(index)}: the label is '{table.columns['subject'][index]}', "
+                f"but {dataset.origin} has '{expected[index]}' for the same sample."
             )
     values = np.full((len(dataset.ids), table.values.shape[1]), np.nan)
     values[order] = table.values

@@ -60,8 +60,9 @@ def read_folder(folder: Path, pattern: str | None) -> Dataset:
     cause = f"do not match dataset.pattern '{pattern}'" if pattern else "are not in a subject's folder"
     if len(unnamed) == len(paths):
         raise FacefuseError(
-            f"The scans in {folder}, such as {unnamed[0]}, {cause}. Use <subject>/<scan> folders, a manifest or a "
-            f"dataset.pattern whose first group is the subject; 'facefuse init {folder}' looks for one."
+            f"The scans in {folder}, such as {unnamed[0]}, {cause}. Use <subject>/<scan> folders, "
+            "a manifest or a dataset.pattern whose first group is the subject; "
+            f"'facefuse init {folder}' looks for one."
         )
     if unnamed:
         log.warning("%d files in %s %s, and are left out: %s.", len(unnamed), folder, cause, some(unnamed, 3))

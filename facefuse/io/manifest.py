@@ -16,7 +16,7 @@ _NOSE_COLUMNS = ("nose_x", "nose_y", "nose_z")
 
 
 def read_manifest(path: Path, pattern: str | None, encoding: str | None) -> Dataset:
-    """A scan may have two rows only to be both `train` and `gallery`, which its `split` then says as `train+gallery`."""
+    """A scan may have two rows only to be both `train` and `gallery`. Its `split` is then `train+gallery`."""
     table = Table(path, encoding, header_with=PATH_COLUMNS + SUBJECT_COLUMNS)
     path_column, subject_column = table.column(*PATH_COLUMNS), table.column(*SUBJECT_COLUMNS)
     if path_column is None or (subject_column is None and pattern is None):

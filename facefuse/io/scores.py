@@ -56,7 +56,8 @@ class Comparisons:
         for kind, chosen in ("genuine", self.genuine), ("impostor", ~self.genuine):
             if np.isnan(scores[chosen]).all():
                 raise FacefuseError(
-                    f"{self.name} has no valid {kind} score among its {len(scores):,}. Error rates need both kinds; check the labels or ids."
+                    f"{self.name} has no valid {kind} score among its {len(scores):,}. Error rates need both kinds; "
+                    "check the labels or ids."
                 )
         return replace(self, scores=-scores if distance else scores)
 
@@ -79,7 +80,8 @@ def read_scores(path: Path, encoding: str | None = None) -> Comparisons:
         return _read_list(table, [0, width - 3, width - 2, 1 if width == 5 else None], width - 1, header)
     if width != 2:
         raise FacefuseError(
-            f"{path} has {width} column(s), which is none of the layouts: {_LAYOUTS}. For separate lists of scores, use --genuine and --impostor."
+            f"{path} has {width} column(s), which is none of the layouts: {_LAYOUTS}. For separate lists of scores, "
+            "use --genuine and --impostor."
         )
     frame = table.read([], header, gaps=False)
     labels, scores = table.numbers(frame[[1, 0] if score == 0 else [0, 1]]).T

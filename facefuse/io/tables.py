@@ -148,8 +148,9 @@ class Table:
             yield
         except UnicodeError as error:
             raise FacefuseError(
-                f"{self.path} is not {self.encoding.removesuffix('-sig').upper()} text. Save it as UTF-8, or name its "
-                "encoding, such as cp1252, with the dataset.encoding setting (--encoding for score files)."
+                f"{self.path} is not {self.encoding.removesuffix('-sig').upper()} text. Save it as UTF-8, "
+                "or name its encoding, such as cp1252, "
+                "with the dataset.encoding setting (--encoding for score files)."
             ) from error
         except pd.errors.ParserError as error:
             cause = re.sub(r"line (\d+)", lambda found: f"line {int(found[1]) + self._skipped}", str(error))
@@ -161,7 +162,7 @@ class Table:
 
 
 def _split(lines: list[str], header_with: Collection[str]) -> tuple[str, list[list[str]], int]:
-    """The most trusted delimiter that cuts nearly as many lines evenly as any does, those lines' cells, and how many."""
+    """The most trusted of the delimiters that cut the most lines evenly, with the cells and their number."""
     found = []
     for delimiter in _DELIMITERS:
         source = (" ".join(line.split()) for line in lines) if delimiter == " " else iter(lines)

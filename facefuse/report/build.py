@@ -3,9 +3,10 @@
 from functools import partial
 
 from facefuse.evaluation.missing import Condition
+from facefuse.experiment.evaluated import Evaluation
 from facefuse.experiment.experiment import Experiment, StageResult
-from facefuse.experiment.stages import evaluations_of
-from facefuse.experiment.study import Evaluation, Selection, Study
+from facefuse.experiment.stages.evaluate import evaluations_of
+from facefuse.experiment.study import Selection, Study
 from facefuse.io.tables import csv_bytes
 from facefuse.report import figures, tables
 from facefuse.report.canvas import draw_files

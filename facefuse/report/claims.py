@@ -25,7 +25,7 @@ class Claim(NamedTuple):
 
 
 def judge(leads: dict[str, Estimate], unit: str = "points") -> tuple[str, str]:
-    """A claim is that every lead is positive. It holds if all their intervals say so, and fails if any says otherwise."""
+    """A claim holds if the interval of every lead is above zero, and fails if that of any is below."""
     leads = {name: lead for name, lead in leads.items() if not np.isnan(lead.value)}
     if not leads:
         return UNTESTED, "This run lacks what the claim is about."

@@ -8,7 +8,8 @@ import numpy as np
 from facefuse.evaluation.measure import COUNTS, Tally
 from facefuse.evaluation.missing import Condition
 from facefuse.evaluation.statistics import Bootstrap, Estimate, error_bound
-from facefuse.experiment.study import Evaluation, Study
+from facefuse.experiment.evaluated import Evaluation
+from facefuse.experiment.study import Study
 from facefuse.report.palette import looks_of
 
 INTACT = Condition()
@@ -64,7 +65,7 @@ class Results:
 
 
 class Evidence:
-    """`stress` is the largest ratio again, with more of the target set missing and under both rules for the baselines."""
+    """`stress` is the largest ratio again, with more missing, and under both rules for the baselines."""
 
     def __init__(self, study: Study, evaluations: Sequence[Evaluation], stress: Evaluation | None) -> None:
         self.study, self.config, self.sets = study, study.config, study.config.sets
@@ -88,7 +89,7 @@ class Evidence:
         return sorted(self.methods, key=lambda name: tuple(rates[name]))
 
     def leading(self, methods: Sequence[str]) -> tuple[list[str], str]:
-        """Those that are not so far behind as to squeeze the rest into one line, and a sentence that names the others."""
+        """Those not so far behind as to squeeze the rest into one line, and a sentence on the others."""
         least = 2 * self.top.mean("accuracy", self.ranking[0]) - 1.15
         kept = [
             name
@@ -100,7 +101,7 @@ class Evidence:
 
     @cached_property
     def drawn(self) -> list[str]:
-        """As many methods as a line plot can hold: the best, the reference, the paper's, the single sets, the next best."""
+        """What a line plot can hold: the best, the reference, the paper's, the single sets, the next best."""
         wanted = [
             self.ranking[0],
             self.reference,

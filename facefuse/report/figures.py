@@ -213,7 +213,10 @@ def face_plots(evidence: Evidence, confusions: Sequence[Confusion], portable: bo
         tile(scan, f"fit {fits[scan]:.2f}" if fits[scan] >= 0 else findings[scan].status.partition(":")[0])
         for scan in worst
     ]
-    caption = f"The worst {len(worst)} of {len(fits):,}. Each should look straight ahead; white is unseen. A scan with no face is drawn as it lies."
+    caption = (
+        f"The worst {len(worst)} of {len(fits):,}. Each should look straight ahead; white is unseen. "
+        "A scan with no face is drawn as it lies."
+    )
     yield Plot("faces", "Registered faces, worst fit first", caption, partial(_sheet, tiles, *settings))
     best, ratios = int(fits.argmax()), [results.ratio for results in evidence.by_ratio if results.ratio]
     yield Plot(

@@ -66,4 +66,6 @@ def _lead(evidence: Evidence) -> str:
         return f"No method is more accurate than {reference}, the reference."
     lead = evidence.top.estimate("accuracy", best).minus(evidence.top.estimate("accuracy", reference))
     low, high = lead.interval(len(evidence.methods) - 1)
-    return f"Its lead over {reference} is {points(lead.value)} points ({points(low)} to {points(high)}), which {'is clear' if low > 0 else 'could be chance'}."
+    verdict = "is clear" if low > 0 else "could be chance"
+    interval = f"{points(low)} to {points(high)}"
+    return f"Its lead over {reference} is {points(lead.value)} points ({interval}), which {verdict}."

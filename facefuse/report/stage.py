@@ -3,7 +3,7 @@
 import pandas as pd
 
 from facefuse.experiment.experiment import Experiment, StageResult
-from facefuse.experiment.stages import evaluate
+from facefuse.experiment.stages.evaluate import evaluate
 from facefuse.experiment.study import Selection
 
 

@@ -48,14 +48,15 @@ def methods_table(evidence: Evidence) -> Table:
         rows.append(
             [
                 *cells,
-                f"{rate_of(promised['promised_fmr'], top.count('impostor', name))} / {percent(promised['promised_fnmr'])}",
+                f"{rate_of(promised['promised_fmr'], top.count('impostor', name))} / "
+                f"{percent(promised['promised_fnmr'])}",
             ]
         )
         data.append(record | promised)
     caption = (
-        "In %, best first, with 95 % intervals from a bootstrap over subjects; where there are few or no errors, the interval reaches "
-        "the bound for none. Counts are means for one repeat. FAR and FRR are at a threshold fixed beforehand, which promised the "
-        f"rates in the last column. {_legend(evidence)}"
+        "In %, best first, with 95 % intervals from a bootstrap over subjects; where there are few or no errors, "
+        "the interval reaches the bound for none. Counts are means for one repeat. FAR and FRR are at a threshold "
+        f"fixed beforehand, which promised the rates in the last column. {_legend(evidence)}"
     )
     header = ["method", "accuracy", "EER", "FAR", "FRR", "promised FMR / FNMR"]
     return Table("methods", f"All methods{at_top(evidence)}", caption.strip(), header, rows, pd.DataFrame(data))
@@ -136,7 +137,10 @@ def comparisons_table(evidence: Evidence, frame: pd.DataFrame) -> Table:
         for name in evidence.ranking
         if name != evidence.reference
     ]
-    caption = "In points, paired by subject, with 95 % intervals widened for the number of methods (Bonferroni). A star marks one that excludes zero."
+    caption = (
+        "In points, paired by subject, with 95 % intervals widened for the number of methods (Bonferroni). "
+        "A star marks one that excludes zero."
+    )
     return Table(
         "differences",
         f"Differences from {evidence.reference}{at_top(evidence)}",
@@ -224,8 +228,9 @@ def open_set_table(evidence: Evidence) -> Table:
     keys, top = ("dir", "fpir", "dir_at_0.01", "dir_at_0.1"), evidence.top
     data = pd.DataFrame([{"method": name, **{key: top.mean(key, name) for key in keys}} for name in evidence.ranking])
     caption = (
-        f"In %, with {top.mean('strangers', evidence.reference):.0f} probes of strangers in a repeat. The first two columns are at a threshold "
-        f"set beforehand to name {100 * (evidence.config.decision.far or 0.01):g} % of strangers."
+        f"In %, with {top.mean('strangers', evidence.reference):.0f} probes of strangers in a repeat. "
+        "The first two columns are at a threshold set beforehand to name "
+        f"{100 * (evidence.config.decision.far or 0.01):g} % of strangers."
     )
     header = ["method", "named rightly", "strangers named", "named at 1 % alarms", "named at 10 % alarms"]
     return Table(
@@ -257,7 +262,10 @@ def describe(evidence: Evidence, condition: Condition) -> str:
     if condition.hidden:
         return f"with the region behind a {condition.hidden} cut out of every probe"
     rule = "get the training mean" if condition.baselines == "fill" else "use what is present"
-    return f"with {100 * condition.fraction:g} % of {evidence.config.target}'s axes gone from {100 * condition.samples:g} % of the scans; the baselines {rule}"
+    return (
+        f"with {100 * condition.fraction:g} % of {evidence.config.target}'s axes gone from "
+        f"{100 * condition.samples:g} % of the scans; the baselines {rule}"
+    )
 
 
 def at_top(evidence: Evidence) -> str:

@@ -42,7 +42,10 @@ def exported(kind, vertices=HEAD.vertices, **options):
 
 
 def pcd_file(points):
-    header = f"VERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH {len(points)}\nHEIGHT 1\nPOINTS {len(points)}\nDATA ascii\n"
+    header = (
+        f"VERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\nWIDTH {len(points)}\nHEIGHT 1\nPOINTS "
+        f"{len(points)}\nDATA ascii\n"
+    )
     return header + "\n".join(map(numbers, points)) + "\n"
 
 
@@ -97,7 +100,10 @@ def test_a_depth_map_needs_its_camera():
 
 
 def test_an_obj_with_materials_seams_and_relative_indices_is_one_surface():
-    text = "mtllib gone.mtl\n# caf\xe9\no a\nusemtl x\nv 0 0 0\nv 1 0 0\nv 1 1 0\nvt 0 0\nf -3/1 -2/1 -1/1\no b\nusemtl y\nv 0 0 0\nv 1 1 0\nv 0 1 0\nf -3 -2 -1\n"
+    text = (
+        "mtllib gone.mtl\n# caf\xe9\no a\nusemtl x\nv 0 0 0\nv 1 0 0\nv 1 1 0\nvt 0 0\nf -3/1 -2/1 -1/1\no b\nusemtl "
+        "y\nv 0 0 0\nv 1 1 0\nv 0 1 0\nf -3 -2 -1\n"
+    )
     mesh = read("a.obj", text.encode("latin-1")).mesh
     assert (len(mesh.vertices), len(mesh.triangles), trimesh.Trimesh(*mesh).area) == (4, 2, 1)
 

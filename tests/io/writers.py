@@ -25,11 +25,11 @@ def bnt_file(points):
 
 
 def vrml_file(vertices, triangles, version=2):
-    points = ",\n".join(map(numbers, vertices))
-    indices = ",\n".join(f"{a}, {b}, {c}, -1" for a, b, c in triangles.tolist())
+    points = "{ point [" + ",\n".join(map(numbers, vertices)) + "] }"
+    faces = "IndexedFaceSet { coordIndex [" + ",\n".join(f"{a}, {b}, {c}, -1" for a, b, c in triangles.tolist()) + "]"
     if version == 1:
-        return f"#VRML V1.0 ascii\nSeparator {{ Coordinate3 {{ point [{points}] }} IndexedFaceSet {{ coordIndex [{indices}] }} }}"
-    return f"#VRML V2.0 utf8\nShape {{ geometry IndexedFaceSet {{ coordIndex [{indices}] coord Coordinate {{ point [{points}] }} }} }}"
+        return f"#VRML V1.0 ascii\nSeparator {{ Coordinate3 {points} {faces} }} }}"
+    return f"#VRML V2.0 utf8\nShape {{ geometry {faces} coord Coordinate {points} }} }}"
 
 
 def image_file(depth, kind):

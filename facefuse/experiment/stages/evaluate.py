@@ -1,0 +1,58 @@
+"""`evaluate`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from facefuse.experiment import results
+from facefuse.experiment.evaluated import Evaluation
+from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
+from facefuse.experiment.output import file_name
+from facefuse.experiment.protocols import assignments_table
+from facefuse.experiment.study import Selection, Study
+from facefuse.io.tables import csv_bytes
+
+
+def evaluate(experiment: Experiment, selection: Selection) -> StageResult:
+    columns = experiment.recall("evaluate", selection) or _write_evaluation(experiment, selection)
+    return StageResult(pd.DataFrame(columns), "results.csv", experiment.begin_writing())
+
+
+def evaluations_of(study: Study, selection: Selection) -> Iterator[Evaluation]:
+    return study.evaluate(study.ratios(selection), study.plan(selection))
+
+
+def _write_evaluation(experiment: Experiment, selection: Selection) -> dict[str, list[Any]]:
+    """Returns the columns of the results."""
+    output, swept = experiment.output, list(experiment.config.sweep)
+    splits, breakdowns, assignments = [], [], []
+    started = False
+    for point, study in experiment.points:
+        folder = "".join(file_name(f"{key}={value}") + "/" for key, value in point.items())
+        evaluations = []
+        for evaluation in evaluations_of(study, selection):
+            if not started:
+                started = True
+                experiment.begin_writing()
+                output.finish("evaluate", None)
+            while evaluation.score_files:
+                name, data = evaluation.score_files.popitem()
+                output.write("evaluate", f"scores/{folder}{ratio_folder(evaluation.ratio)}/{name}", data)
+            evaluations.append(evaluation)
+        evaluations.sort(key=lambda evaluation: -(evaluation.ratio or 0))
+        splits.append(results.by_repeat(study, evaluations, point))
+        if study.design.breakdown:
+            breakdowns.append(results.by_repeat(study, evaluations, point, breakdown=True))
+        assignments.append(
+            assignments_table(study.design, study.dataset).assign(**{key: str(value) for key, value in point.items()})
+        )
+    table = results.mean_over_repeats(pd.concat(splits), swept)
+    output.write("evaluate", "assignments.csv", csv_bytes(pd.concat(assignments)))
+    output.write("evaluate", "splits.csv", csv_bytes(pd.concat(splits)))
+    if breakdowns:
+        output.write("evaluate", "breakdown.csv", csv_bytes(results.mean_over_repeats(pd.concat(breakdowns), swept)))
+    output.write("evaluate", "results.csv", csv_bytes(table))
+    columns = table.to_dict("list")
+    output.finish("evaluate", experiment.stamp("evaluate", selection), columns)
+    return columns

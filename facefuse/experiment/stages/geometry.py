@@ -1,0 +1,78 @@
+"""`simplify` and `render`."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from facefuse.experiment.cache import Record, key_of
+from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
+from facefuse.experiment.output import file_name
+from facefuse.experiment.study import Selection
+from facefuse.io.dataset import Dataset, without_extension
+from facefuse.io.npz import npz_bytes
+from facefuse.io.pictures import contact_sheet
+
+
+def simplify(experiment: Experiment, selection: Selection) -> StageResult:
+    study, output, key = experiment.study, experiment.output, experiment.keys["simplify"]
+    ratios = [ratio for ratio in study.ratios(selection) if ratio]
+    names = _mesh_names(study.dataset)
+    figures: dict[tuple[int, float], Any] = {}
+    wanted, findings = {}, study.scans.prepare([])
+    failures = experiment.begin_writing()
+    for scan, name in enumerate(names):
+        record = experiment.cache.get(key_of(key, scan, ratios))
+        if record and all(output.is_intact(f"meshes/{ratio_folder(ratio)}/{name}", key) for ratio, *_ in record.facts):
+            figures |= {(scan, ratio): rest for ratio, *rest in record.facts}
+        elif findings[scan].face:
+            wanted[scan] = sorted({100.0, *ratios}, reverse=True)
+    for scan, result in study.scans.compute(wanted, with_meshes=True):
+        facts = []
+        for ratio in result.meshes.keys() & ratios:
+            data, triangles, distance = result.meshes[ratio]
+            output.write("simplify", f"meshes/{ratio_folder(ratio)}/{names[scan]}", data)
+            figures[scan, ratio] = [triangles, triangles / result.meshes[100][1], distance]
+            facts.append([ratio, *figures[scan, ratio]])
+        experiment.cache.put(key_of(key, scan, ratios), Record(facts))
+    frame = pd.DataFrame(
+        [[ratio, *rest] for (_, ratio), rest in figures.items()], columns=["ratio", "triangles", "kept", "distance_mm"]
+    )
+    groups = frame.groupby("ratio")
+    return StageResult(groups.mean().assign(meshes=groups.size())[::-1].reset_index(), "meshes/", failures)
+
+
+def render(experiment: Experiment, selection: Selection) -> StageResult:
+    study, rows, sheet = experiment.study, [], []
+    ratios = [ratio for ratio in study.ratios(selection) if ratio]
+    study.prepare(ratios)
+    for ratio in ratios:
+        images = study.scans.images(ratio)
+        failures = experiment.begin_writing()
+        for kind, stack in images.items():
+            drawn = np.flatnonzero(~np.isnan(stack).all(axis=(1, 2)))
+            arrays = {
+                "images": stack,
+                **study.dataset.identities(),
+                "status": [finding.status for finding in study.scans.findings],
+            }
+            experiment.output.write("render", f"images/{ratio_folder(ratio)}/{kind}.npz", npz_bytes(arrays))
+            rows.append(
+                {"ratio": ratio, "image": kind, "scans": len(drawn), "size": f"{stack.shape[2]} × {stack.shape[1]}"}
+            )
+            shown = np.unique(drawn[np.linspace(0, len(drawn) - 1, 10).astype(int)])
+            sheet.append((f"{kind}\n{ratio:g} %", stack[shown]))
+    title = "Synthetic faces" if study.dataset.synthetic else ""
+    experiment.output.write("render", "images/sheet.png", contact_sheet(sheet, title))
+    return StageResult(pd.DataFrame(rows), "images/", failures)
+
+
+def _mesh_names(dataset: Dataset) -> list[str]:
+    """`<subject>/<scan>.ply`, with the scan's number added where two would share a name on any file system."""
+    stems = [without_extension(scan.rpartition("/")[2]) for scan in dataset.ids]
+    names = [f"{file_name(subject)}/{file_name(stem)}" for subject, stem in zip(dataset.subjects, stems, strict=True)]
+    counts = Counter(name.casefold() for name in names)
+    return [
+        f"{name}#{scan + 1}.ply" if counts[name.casefold()] > 1 else f"{name}.ply" for scan, name in enumerate(names)
+    ]
