@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
 from typing import Any, TypeVar
 
 import facefuse
@@ -41,6 +41,7 @@ class Cluster(Workers):
             self._client.close()
             raise FacefuseError(str(error)) from error
         super().__init__(sum(self._client.nthreads().values()), progress)
+        self._failures = RuntimeError, CancelledError, distributed.KilledWorker
         self._remote = self._client.get_executor(pure=False)
 
     def __exit__(self, *_: object) -> None:
@@ -48,6 +49,12 @@ class Cluster(Workers):
 
     def submit(self, task: Callable[[], T]) -> Future[T]:
         return self._remote.submit(_version_guard(), task)
+
+    def map(self, *arguments: Any, **options: Any) -> Iterator[tuple[int, Any]]:
+        try:
+            yield from super().map(*arguments, **options)
+        except self._failures as error:
+            raise FacefuseError(f"The cluster at {self._address} failed: {error}") from error
 
     def check(self) -> None:
         if self._client.status != "running":

@@ -64,6 +64,8 @@ class Experiment:
                 f"{'--ratio' if selection.ratios else stage} needs scans, and this dataset has only feature tables."
             )
         for _, study in self.points:
+            if study.config.dataset.path == self.config.output:
+                raise FacefuseError(f"The output would mix with the scans in {self.config.output}. Choose another -o.")
             if study.config.simplify.engine == "open3d":
                 import_extra("open3d")
             if stage not in ("simplify", "render"):

@@ -154,8 +154,8 @@ def locate(scan: Scan, source: Source, reading: Reading) -> Finding:
 
 def is_same_scan(first: Sequence[float], second: Sequence[float]) -> bool:
     """Whether two signatures are of one surface, to within the rounding of a text format."""
-    gaps = [abs(a - b) for a, b in zip(first, second, strict=True)]
-    return max(gaps[:4]) < SAME_MEAN_MM and max(gaps) < 2e-3
+    limits = [SAME_MEAN_MM] * 4 + [2e-3] * 6
+    return all(abs(a - b) < limit for a, b, limit in zip(first, second, limits, strict=True))
 
 
 def frontal_mesh(mesh: Mesh, face: Face, reading: Reading, drawing: Drawing) -> Mesh:

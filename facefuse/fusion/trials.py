@@ -107,8 +107,14 @@ class Development:
     def halves(self) -> list["Development"]:
         """The even folds and the odd ones; or twice the whole, if either would have no enrolled probe."""
         number = np.repeat(np.arange(len(self.folds)), [len(fold.probes) for fold in self.folds])
-        halves = [replace(self, folds=self.folds[half::2], truth=self.truth[number % 2 == half]) for half in (0, 1)]
-        return halves if all((half.truth >= 0).any() for half in halves) else [self, self]
+        halves = []
+        for half in 0, 1:
+            folds, truth = self.folds[half::2], self.truth[number % 2 == half]
+            if not (truth >= 0).any():
+                return [self, self]
+            probes = np.concatenate([fold.probes for fold in folds])[truth >= 0]
+            halves.append(replace(self, folds=folds, truth=truth, features=probes, labels=truth[truth >= 0]))
+        return halves
 
     def shared(self, compute: Callable[["Development"], Any]) -> Any:
         """`compute(self)`, worked out once for all the methods that ask for it."""

@@ -24,8 +24,8 @@ POSES = {
     "right-up": (-24, -12),
     "dark": (0, 0),
 }
-_PITCH_MM = 1.25
-_VIEW = (200, 176)
+_PITCH_MM = 1.125
+_VIEW = (222, 196)
 _NOISE_MM = 0.45
 # How people differ: smooth random displacements, as (width, size) in millimetres.
 _IDENTITY = ((45.0, 1.8), (16.0, 0.55), (7.0, 0.2))

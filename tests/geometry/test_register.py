@@ -85,7 +85,7 @@ def test_a_given_nose_is_accepted_where_the_search_gives_up(nose):
 def test_synthetic_scans_are_dense_faces_in_their_pose(sample):
     scan = synthetic_scan(0, sample, sample)
     error = find_face(scan).rotation.T @ turn(*list(POSES.values())[sample])
-    assert len(scan.triangles) >= 20_000
+    assert len(scan.triangles) >= 22_000
     assert np.degrees(np.linalg.norm(rotation_vector(error))) < 18
 
 
