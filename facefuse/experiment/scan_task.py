@@ -78,7 +78,7 @@ class ScanResult(NamedTuple):
 def announce_compiling() -> None:
     if not is_cached(renumber):
         logging.getLogger(__name__).info(
-            "First run: compiling the geometry kernels, which takes about 15 seconds and happens once."
+            "First run: compiling the geometry kernels, which takes about ten seconds and happens once."
         )
 
 

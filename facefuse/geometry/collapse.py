@@ -1,7 +1,8 @@
 """Quadric error decimation by passes of half-edge collapses.
 
 In a pass, each vertex offers its cheapest edge. The offers are taken in order of cost, and a collapse locks both its
-ends until the next pass, so that their lists of neighbours stay true without an update.
+ends until the next pass, so that their lists of neighbours stay true without an update. A vertex whose partner is
+locked tries its next cheapest edge.
 """
 
 from typing import NamedTuple
@@ -13,9 +14,11 @@ from facefuse.geometry.mesh import Mesh, renumber
 from facefuse.kernel import inline, kernel
 
 # The weight of the planes that hold a border in place, against the surface's own.
-_BORDER_WEIGHT = 4.0
+_BORDER_WEIGHT = 6.0
 # Passes that may fail to remove anything before the target is given up.
 _STALLS = 12
+_COARSE = 2000  # triangles
+_NEVER = 1e30  # the cost of an edge that may not go
 _HIGH = 1 << 32
 
 
@@ -36,14 +39,18 @@ def decimate(state: Decimation, target: int) -> Decimation:
     refused = np.zeros(len(vertices), np.uint64)
     stalls = 0
     while len(triangles) > target + 1 and stalls < _STALLS:
-        before = len(triangles)
+        before, excess = len(triangles), len(triangles) - target
         offsets, fans = _fans(triangles, len(vertices))
-        partners, costs = _cheapest_edges(vertices, memory, offsets, fans, refused)
+        partners, costs = _offers(vertices, memory, offsets, fans, refused)
         # Sorting by the exponent alone takes linear time, and leaves neighbours together in memory.
         order = np.argsort((costs.view(np.uint32) >> 23).astype(np.uint8), kind="stable")
-        excess = before - target
-        tries = max(min(9 * excess // 10, 6 * len(vertices) // 10), len(vertices) // 8, 8) << stalls
-        moved = _collapse(vertices, memory, offsets, fans, partners, order[:tries], excess, refused)
+        # Take no offer that costs much more than those that would be enough if none were blocked. On a coarse mesh
+        # each collapse matters and a pass is cheap, so take few at a time.
+        enough, slack = (max(excess // 2, len(vertices) // 10), 2.5) if before > _COARSE else (len(vertices) // 16, 1.0)
+        limit = slack * float(costs[order[min(max(enough, 4) << stalls, len(order) - 1)]]) + 1e-12
+        moved = _collapse(
+            vertices, memory, offsets, fans, partners, order[costs[order] <= limit], limit, excess, refused
+        )
         triangles = _apply(triangles, moved)
         stalls += len(triangles) == before
     used, triangles = renumber(triangles, np.ones(len(triangles), np.bool_), len(vertices))
@@ -122,47 +129,71 @@ def _quadrics(vertices: Floats, triangles: Ints, offsets: Ints, fans: Ints) -> F
     return memory
 
 
+@inline
+def _cheapest_edge(
+    vertices: Floats, memory: Floats, offsets: Ints, fans: Ints, refused: Ints, barred: Floats, u: int
+) -> tuple[int, float]:
+    """Where u would go, and at what cost; u itself if nowhere.
+
+    `refused` has a bit for each partner that was turned down, and `barred` is a cost to add for each vertex.
+    """
+    best, partner = _NEVER, u
+    on_border = memory[u, 13] > 0
+    picky = on_border or refused[u] != 0
+    xx, yy, zz, xy, xz = memory[u, 0], memory[u, 1], memory[u, 2], memory[u, 3], memory[u, 4]
+    yz, dx, dy, dz, dd = memory[u, 5], memory[u, 6], memory[u, 7], memory[u, 8], memory[u, 9]
+    for side in range(1 + on_border):
+        for i in range(offsets[u], offsets[u + 1]):
+            v = fans[i, side]
+            x, y, z = vertices[v, 0], vertices[v, 1], vertices[v, 2]
+            cost = x * (xx * x + xy * y + xz * z + dx) + y * (yy * y + yz * z + dy) + z * (zz * z + dz) + dd + barred[v]
+            if picky and ((refused[u] >> np.uint64(v & 63)) & np.uint64(1) or (on_border and memory[v, 13] == 0)):
+                cost = _NEVER
+            partner = v if cost < best else partner
+            best = min(cost, best)
+    return partner, abs(best)
+
+
 @kernel
-def _cheapest_edges(vertices: Floats, memory: Floats, offsets: Ints, fans: Ints, refused: Ints) -> tuple[Ints, Floats]:
-    """Where each vertex would go, and at what cost. `refused` has a bit for each partner that was turned down."""
+def _offers(vertices: Floats, memory: Floats, offsets: Ints, fans: Ints, refused: Ints) -> tuple[Ints, Floats]:
     partners, costs = np.empty(len(vertices), np.uint32), np.empty(len(vertices), np.float32)
-    for u in range(np.uint32(len(vertices))):
-        best, partner = 1e30, np.uint32(u)
-        on_border = memory[u, 13] > 0
-        picky = on_border or refused[u] != 0
-        xx, yy, zz, xy, xz = memory[u, 0], memory[u, 1], memory[u, 2], memory[u, 3], memory[u, 4]
-        yz, dx, dy, dz, dd = memory[u, 5], memory[u, 6], memory[u, 7], memory[u, 8], memory[u, 9]
-        for side in range(1 + on_border):
-            for i in range(offsets[u], offsets[u + 1]):
-                v = fans[i, side]
-                x, y, z = vertices[v, 0], vertices[v, 1], vertices[v, 2]
-                cost = x * (xx * x + xy * y + xz * z + dx) + y * (yy * y + yz * z + dy) + z * (zz * z + dz) + dd
-                if picky and ((refused[u] >> np.uint64(v & 63)) & np.uint64(1) or (on_border and memory[v, 13] == 0)):
-                    cost = 1e30
-                partner = v if cost < best else partner
-                best = min(cost, best)
-        if partner == u:
+    barred = np.zeros(len(vertices), np.float32)
+    for n in range(len(vertices)):
+        u = np.uint32(n)
+        partners[u], costs[u] = _cheapest_edge(vertices, memory, offsets, fans, refused, barred, u)
+        if partners[u] == u:
             refused[u] = 0
-        partners[u], costs[u] = partner, abs(best)
     return partners, costs
 
 
 @kernel
 def _collapse(
-    vertices: Floats, memory: Floats, offsets: Ints, fans: Ints, partners: Ints, order: Ints, excess: int, refused: Ints
+    vertices: Floats,
+    memory: Floats,
+    offsets: Ints,
+    fans: Ints,
+    partners: Ints,
+    order: Ints,
+    limit: float,
+    excess: int,
+    refused: Ints,
 ) -> Ints:
     """Collapse in order until `excess` triangles are gone, and return where each vertex went."""
     moved = np.empty(len(vertices), np.uint32)
     for n in range(len(vertices)):
         moved[n] = n
-    locked = np.zeros(len(vertices), np.bool_)
-    uses = np.zeros(len(vertices), np.int64)
+    locked, uses = np.zeros(len(vertices), np.float32), np.zeros(len(vertices), np.int64)
     for n in range(len(order)):
         u = np.uint32(order[n])
         v = partners[u]
         if excess < 2:
             break
-        if u == v or locked[u] or locked[v]:
+        if locked[u]:
+            continue
+        if locked[v]:
+            v, cost = _cheapest_edge(vertices, memory, offsets, fans, refused, locked, u)
+            v = v if cost <= limit else u
+        if u == v:
             continue
         removed = 0
         if not _folds(vertices, memory, offsets, fans, moved, u, v, vertices[v, 0], vertices[v, 1], vertices[v, 2]):
@@ -172,7 +203,7 @@ def _collapse(
             continue
         for k in range(14):
             memory[v, k] += memory[u, k]
-        moved[u], locked[u], locked[v], refused[v] = v, True, True, 0
+        moved[u], locked[u], locked[v], refused[v] = v, 2 * _NEVER, 2 * _NEVER, 0
         excess -= removed
     return moved
 
@@ -195,7 +226,7 @@ def _settle(vertices: Floats, memory: Floats, offsets: Ints, fans: Ints) -> None
         gx = xx * x + xy * y + xz * z + memory[u, 6] / 2
         gy = xy * x + yy * y + yz * z + memory[u, 7] / 2
         gz = xz * x + yz * y + zz * z + memory[u, 8] / 2
-        pull = 0.003 * (xx + yy + zz) + 1e-12
+        pull = 0.001 * (xx + yy + zz) + 1e-12
         xx, yy, zz = xx + pull, yy + pull, zz + pull
         a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
         d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
@@ -232,7 +263,7 @@ def _folds(
         x1, y1, z1 = _normal(vertices, x, y, z, b, c)
         old, new = x0 * x0 + y0 * y0 + z0 * z0, x1 * x1 + y1 * y1 + z1 * z1
         dot = x0 * x1 + y0 * y1 + z0 * z1
-        turned = dot * abs(dot) <= 0.06 * old * new + 1e-9 * old * old
+        turned = dot * abs(dot) <= 0.02 * old * new + 1e-9 * old * old
         turned |= (x0 * nx + y0 * ny + z0 * nz > 0) & (x1 * nx + y1 * ny + z1 * nz <= 0)
         turned |= (z0 > 0) & (z1 <= 0)
         folds |= turned & (b != v) & (c != v) & (old > 0)

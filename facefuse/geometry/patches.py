@@ -24,6 +24,13 @@ class Patches(NamedTuple):
     def normals(self) -> Floats:
         return self.vectors / (self.areas[:, None] + 1e-9)
 
+    def near(self, centres: Floats, radius_mm: float) -> "Patches":
+        squares = (
+            np.square(self.points).sum(axis=1) - 2 * centres @ self.points.T + np.square(centres).sum(axis=1)[:, None]
+        )
+        keep = (squares < radius_mm**2).any(axis=0)
+        return Patches(self.points[keep], self.vectors[keep])
+
     def turned(self, rotation: Floats) -> "Patches":
         return Patches(self.points @ rotation.T, self.vectors @ rotation.T)
 

@@ -18,6 +18,8 @@ NO_FACE, _LIKELY, _SURE = 0.18, 0.23, 0.32
 # At this score the first few nose candidates are enough.
 _CLEAR = 0.38
 _CANDIDATES = 60
+# With more patches than this, most of the scan is a room, and only those near a candidate are looked at.
+_SCENE = 8000
 _STARTS = np.array([turn(yaw, pitch) for yaw in (0, -35, 35, -70, 70) for pitch in (0, -32, 32)])
 # The six axes that a scanner might look along, the usual one first, and the four ways up.
 _SIDES = (turn(), turn(180), turn(0, -90), turn(0, 90), turn(90), turn(-90))
@@ -92,12 +94,14 @@ def _patches(scan: Mesh, transform: Floats) -> Patches:
 
 def _search(patches: Patches, nose: Floats | None, hurry: bool = False) -> tuple[Floats, float]:
     """Start from each nose candidate in each orientation, and refine the best."""
-    rows = icp.describe(patches)
-    sparse = np.ascontiguousarray(rows[rows[:, 9] > 25])
+    rows = None
     best, best_fit = np.eye(3, 4), 0.0
     for noses, keep in (
         islice(_nose_candidates(patches), 2 if hurry else None) if nose is None else [(nose[None], len(_STARTS))]
     ):
+        if rows is None or len(patches.points) > _SCENE:
+            rows = icp.describe(patches.near(noses, 140.0) if len(patches.points) > _SCENE else patches)
+            sparse = rows[rows[:, 9] > 25]
         starts = np.empty((len(noses), len(_STARTS), 3, 4))
         starts[..., :3], starts[..., 3] = _STARTS, noses[:, None]
         poses, fits = icp.refine(sparse, starts.reshape(-1, 3, 4), (20, 14, 10, 8))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from facefuse.arrays import Bools, Floats
+from facefuse.arrays import Bools, Floats, Ints
 from facefuse.geometry.mesh import Mesh, grid_triangles, submesh
+from facefuse.kernel import kernel
 
 # An edge this many times the usual spacing bridges a jump in depth.
 _JUMP = 6.0
@@ -11,36 +12,47 @@ _JUMP = 6.0
 
 def smooth_depth(depth: Floats, pixel_mm: Floats | float) -> Floats:
     """A small bilateral filter: it evens out a sensor's noise and steps, and keeps jumps. NaN is no reading."""
-    rows, columns = depth.shape
-    padded = np.pad(depth, 1, constant_values=np.nan).astype(np.float32)
-    centre = padded[1:-1, 1:-1]
-    total, weights = np.zeros_like(centre), np.zeros_like(centre)
-    for row, column in np.ndindex(3, 3):
-        step = padded[row : row + rows, column : column + columns] - centre
-        weight = np.exp(-0.5 * (step / (4 * pixel_mm)) ** 2) / 2 ** (abs(row - 1) + abs(column - 1))
-        present = ~np.isnan(weight)
-        np.add(total, weight * step, out=total, where=present)
-        np.add(weights, weight, out=weights, where=present)
-    return depth + total / np.maximum(weights, 1)
+    return depth + _bilateral_shift(np.pad(depth, 1, constant_values=np.nan), np.zeros(depth.shape) + 4 * pixel_mm)
 
 
 def triangulate_grid(points: Floats) -> Mesh:
     """Join the neighbours in a (rows, columns, 3) range image, but not across jumps. NaN is no reading."""
     rows, columns, _ = points.shape
-
-    def length(offsets: Floats) -> Floats:
-        return np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets))
-
-    across, down = points[:, 1:] - points[:, :-1], points[1:] - points[:-1]
-    diagonal = length(points[1:, :-1] - points[:-1, 1:])
+    across = np.diff(points[:: rows // 100 + 1, :, :2], axis=1)
     spacing = np.hypot(across[..., 0], across[..., 1])
     spacing = spacing[spacing > 0]
-    limit = _JUMP * np.median(spacing) if len(spacing) else 0.0
-    short_across, short_down = length(across) < limit, length(down) < limit
-    upper = short_across[:-1] & short_down[:, :-1] & (diagonal < limit)
-    lower = short_across[1:] & short_down[:, 1:] & (diagonal < limit)
     grid = Mesh(np.ascontiguousarray(points.reshape(-1, 3), np.float64), grid_triangles(rows, columns))
-    return submesh(grid, np.stack([upper, lower], axis=-1).ravel())
+    return submesh(grid, _is_short(*grid, _JUMP * float(np.median(spacing)) if len(spacing) else 0.0))
+
+
+@kernel
+def _bilateral_shift(padded: Floats, widths: Floats) -> Floats:
+    shift = np.empty_like(widths)
+    for row in range(widths.shape[0]):
+        for column in range(widths.shape[1]):
+            total = weights = 0.0
+            for i in range(3):
+                for j in range(3):
+                    step = padded[row + i, column + j] - padded[row + 1, column + 1]
+                    # Within 0.02 of a Gaussian, and much cheaper.
+                    weight = (1 - (step / widths[row, column]) ** 2 / 32) ** 16 * (1 + (i == 1)) * (1 + (j == 1))
+                    if abs(step) < 5 * widths[row, column]:
+                        total, weights = total + weight * step, weights + weight
+            shift[row, column] = total / max(weights, 1.0)
+    return shift
+
+
+@kernel
+def _is_short(vertices: Floats, triangles: Ints, limit: float) -> Bools:
+    """Which triangles have no edge over the limit, and no NaN."""
+    short = np.ones(len(triangles), np.bool_)
+    for t in range(len(triangles)):
+        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
+        for _ in range(3):
+            x, y, z = vertices[a, 0] - vertices[b, 0], vertices[a, 1] - vertices[b, 1], vertices[a, 2] - vertices[b, 2]
+            short[t] &= x * x + y * y + z * z < limit * limit
+            a, b, c = b, c, a
+    return short
 
 
 def triangulate_cloud(points: Floats) -> Mesh:
@@ -56,9 +68,9 @@ def triangulate_cloud(points: Floats) -> Mesh:
         triangles = Delaunay(points[:, :2] - points[:1, :2]).simplices.astype(np.int32)
     except (QhullError, ValueError):  # fewer than three points, or all in a line
         return Mesh(points, np.empty((0, 3), np.int32))
-    edges = np.linalg.norm(points[triangles] - points[np.roll(triangles, 1, axis=1)], axis=2)
-    limit = max(0.7 * _JUMP * float(np.median(edges)), 14.0)
-    return submesh(Mesh(points, triangles), edges.max(axis=1) < limit)
+    mesh = Mesh(np.ascontiguousarray(points), np.ascontiguousarray(triangles))
+    spacing = np.median(np.linalg.norm(points[triangles[:, 0]] - points[triangles[:, 1]], axis=1))
+    return submesh(mesh, _is_short(*mesh, max(0.7 * _JUMP * float(spacing), 14.0)))
 
 
 def _hidden(points: Floats) -> Bools:

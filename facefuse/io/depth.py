@@ -70,7 +70,7 @@ def unproject(counts: Floats, camera: Camera) -> Mesh:
     focal = camera.fx or camera.fy
     if not (focal or camera.pixel_mm):
         raise FacefuseError(NO_CAMERA)
-    depth = np.where(np.isfinite(counts) & (counts != 0), counts * camera.scale, np.nan)
+    depth = np.where((np.abs(counts) < 1e9) & (counts != 0), counts * camera.scale, np.nan)
     rows, columns = depth.shape
     x = np.arange(columns) - ((columns - 1) / 2 if camera.cx is None else camera.cx)
     y = ((rows - 1) / 2 if camera.cy is None else camera.cy) - np.arange(rows)[:, None]

@@ -67,18 +67,15 @@ def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Came
     try:
         with warnings.catch_warnings(action="ignore"):
             file = _unpacked(file)
-            mesh = (
-                depth.unproject(DEPTH_FORMATS[kind](file), camera)
-                if kind in DEPTH_FORMATS
-                else MESH_FORMATS[kind](file)
-            )
-            mesh = weld(*mesh)
+            if kind in DEPTH_FORMATS:
+                # Its mesh is sound by construction. With no readings it is a capture that failed, not a damaged file.
+                mesh = depth.unproject(DEPTH_FORMATS[kind](file), camera)
+                return Scan(mesh, (1.0,), from_front=camera.pixel_mm is None)
+            mesh = weld(*MESH_FORMATS[kind](file))
     except FacefuseError:
         raise
     except Exception as error:  # the libraries raise every kind of exception on a damaged file
         raise FacefuseError(f"it is damaged, or not in {kind.upper()} format ({error})") from error
-    if kind in DEPTH_FORMATS:  # one with no readings is a capture that failed, not a damaged file
-        return Scan(mesh, (1.0,), from_front=camera.pixel_mm is None)
     if not len(mesh.vertices):
         raise FacefuseError(f"the file is empty: it holds no {kind.upper()} vertices")
     return Scan(mesh, plausible_scales(mesh) if units == "auto" else (MM_PER_UNIT[units],))

@@ -71,7 +71,7 @@ class Evidence:
         self.study, self.config, self.sets = study, study.config, study.config.sets
         bootstrap = Bootstrap(len(study.dataset.people), study.config.protocol.seed)
         self.by_ratio = [Results(each, bootstrap) for each in sorted(evaluations, key=lambda each: -(each.ratio or 0))]
-        self.top, self.stress = self.by_ratio[0], stress and Results(stress, bootstrap)
+        self.top, self.stress = self.by_ratio[0], Results(stress, bootstrap) if stress else None
         self.methods = self.top.methods()
         self.fusions = [
             name for name in self.methods if name not in self.sets and name.rpartition("-")[0] not in self.sets
