@@ -82,7 +82,7 @@ class Fitted:
         training = {name: data[self.train] for name, data in samples.sets.items()}
         self.projections, self._pca = fit_sets(training, self._labels, self.folds, recipe.extraction)
         self._sensors: dict[Row, Projection] = {}
-        self._features: dict[object, Floats] = {}
+        self._features: dict[object, dict[str, Floats]] = {}
         self._views: dict[object, tuple[Development, Trial]] = {}
 
     @cached_property
@@ -114,12 +114,9 @@ class Fitted:
                 self._sensors[row] = found[""]
             return [self._sensors[row]], stack_sets([self._sensors[row](merged)])
         projections = self._pca if row.space == "pca" else self.projections
-        for name in row.sets:
-            if (name, row.space, id(sets)) not in self._features:
-                self._features[name, row.space, id(sets)] = projections[name](sets[name])
-        return [projections[name] for name in row.sets], stack_sets(
-            [self._features[name, row.space, id(sets)] for name in row.sets]
-        )
+        features = self._features.setdefault((row.space, hidden if hidden in self.samples.probe_sets else None), {})
+        features |= {name: projections[name](sets[name]) for name in row.sets if name not in features}
+        return [projections[name] for name in row.sets], stack_sets([features[name] for name in row.sets])
 
     def spread(self, scores: Floats, condition: Condition) -> Floats:
         """A trial's scores as a row for every probe, with NaN for each comparison that failed or was not asked for."""

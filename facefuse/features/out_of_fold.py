@@ -84,14 +84,14 @@ def fit_set(
         lda_by_fold.append(_mapped(fold_points @ fold_axes, final, rows) + unusable)
     lda = Projection(mean, (pca_axes @ lda_axes).astype(data.dtype), lda_by_fold)
     _, within = scatter(lda.out_of_fold(folds), labels)
-    return lda.scaled(1 / np.sqrt(within)), Projection(mean, pca_axes, pca_by_fold)
+    return lda.scaled(_inverse_spread(within)), Projection(mean, pca_axes, pca_by_fold)
 
 
 def keep_set(data: Floats, labels: Ints, folds: Sequence[Fold]) -> Projection:
     """A set that skips PCA+LDA is only centred, and scaled as a whole to unit spread within a class."""
     mean, centred = centre(data)
     _, within = scatter(centred, labels)
-    return Projection(mean, None, [centred] * len(folds)).scaled(float(1 / np.sqrt(within.mean())))
+    return Projection(mean, None, [centred] * len(folds)).scaled(float(_inverse_spread(within.mean())))
 
 
 def centre(data: Floats) -> tuple[Floats, Floats]:
@@ -100,6 +100,11 @@ def centre(data: Floats) -> tuple[Floats, Floats]:
     if np.isnan(mean).any():
         mean = (np.nansum(data, axis=0) / np.maximum((~np.isnan(data)).sum(axis=0), 1)).astype(data.dtype)
     return mean, data - mean
+
+
+def _inverse_spread(variance: Floats) -> Floats:
+    """An axis on which nothing varies is left as it is."""
+    return np.where(variance > 1e-20, 1 / np.sqrt(variance), 1)
 
 
 def _mapped(features: Floats, target: Floats, rows: Ints) -> Floats:

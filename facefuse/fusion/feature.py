@@ -104,7 +104,7 @@ class Probabilistic(Method):
         from scipy.special import logsumexp
 
         # Each posterior is a likelihood over a constant, so their product is the joint likelihood, normalized.
-        probes, means = (part.reshape(len(part), -1).astype(np.float64) for part in (trial.probes, trial.means))
+        probes, means = (_joined(part) for part in (trial.probes, trial.means))
         logs = np.where(trial.enrolled, -squared_distances(probes, means) / 2, -np.inf)
         best = logs == logs.max(axis=1, keepdims=True)
         best &= best.cumsum(axis=1) == 1
@@ -121,7 +121,7 @@ class Classifier(Method):
 
     def score(self, trial: Trial) -> Floats:
         scores = np.full((len(trial.probes), trial.classes), np.nan)
-        if trial.enrolled.sum() > 1:
+        if trial.enrolled.sum() > 1 and len(scores):
             scores[:, trial.enrolled] = self.outputs(_unit(trial.examples), trial.gallery_labels, _unit(trial.probes))
         return scores
 
@@ -144,6 +144,11 @@ def rbf_network_outputs(examples: Floats, labels: Any, probes: Floats) -> Floats
     return KernelRidge(alpha=0.3, kernel="rbf", gamma=1.0).fit(examples, targets).predict(probes)
 
 
+def _joined(features: Floats) -> Floats:
+    scans, levels, sets = features.shape
+    return features.reshape(scans, levels * sets).astype(np.float64)
+
+
 def _unit(features: Floats) -> Floats:
-    joined = np.nan_to_num(features.reshape(len(features), -1)).astype(np.float64)
+    joined = np.nan_to_num(_joined(features))
     return joined / (np.linalg.norm(joined, axis=1, keepdims=True) + 1e-20)

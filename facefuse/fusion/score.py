@@ -30,13 +30,16 @@ class ScoreFuser(Method):
     def fit_scores(self, scores: Floats, genuine: Bools) -> Self:
         valid = ~np.isnan(scores).all(axis=1)
         self.normalizer_ = Normalizer.fit(self.normalization, scores)
-        self.learn(self.normalizer_(scores[valid]), genuine[valid])
+        # Without both kinds of score there is nothing to learn from, and every comparison fails.
+        self.learnt_ = 0 < genuine[valid].sum() < valid.sum()
+        if self.learnt_:
+            self.learn(self.normalizer_(scores[valid]), genuine[valid])
         return self
 
     def fuse(self, scores: Floats, attempts: Ints) -> Floats:
         valid = ~np.isnan(scores).all(axis=1)
         fused = np.full(len(scores), np.nan)
-        if valid.any():
+        if self.learnt_ and valid.any():
             fused[valid] = self.combine(self.normalizer_(scores[valid]), attempts[valid])
         return fused
 

@@ -37,6 +37,14 @@ def test_a_set_that_is_wholly_missing(rule):
     assert table["accuracy"]["a"] == pytest.approx(0.1 if rule == "fill" else 0)
 
 
+def test_the_only_set_wholly_missing_fails_every_probe_and_no_method():
+    write_tables(
+        *classes(widths=[9], spread=[1]), "methods: all\nmissing: {fractions: 1, samples: 1, baselines: present}"
+    )
+    cli("evaluate", "--set", "protocol.repeats=1")
+    assert (results(missing=1)["accuracy"].dropna() < 0.11).all()
+
+
 def test_a_rule_of_decisions_leaves_the_rest_empty():
     write_tables(*classes(), "methods: [vote-and, vote-majority, vote-or]")
     cli("evaluate")
