@@ -46,6 +46,16 @@ from facefuse.io.synthetic import synthetic_scan
 SEED = 2027
 CONFIG = load_config("paper", {"dataset.depth.fx": 525})
 SETTINGS = geometry_settings(CONFIG)
+GEOMETRY = """
+import sys, time
+from facefuse.experiment.experiment import Experiment, Workers
+from facefuse.experiment.loading import load_config
+config = load_config("paper", {"dataset.path": sys.argv[1], "cache": sys.argv[3]})
+with Workers(int(sys.argv[2])) as workers:
+    study, start = Experiment(config, workers).study, time.perf_counter()
+    study.prepare(config.ratios)
+    print([time.perf_counter() - start, len(study.dataset.ids)])
+"""
 PEER_METRICS = """
 import sys, numpy as np, pandas as pd
 from sklearn.metrics import roc_curve
@@ -201,7 +211,14 @@ def experiment(options, scratch):
     compare_experiment("10 synthetic people", scratch / "ten", scratch, scratch / "run-ten")
 
 
+def geometry_of(folder, jobs, cache):
+    """Wall seconds in a new process, the workers' start included, and the number of scans."""
+    return json.loads(command("-c", GEOMETRY, folder, jobs, cache)[2])
+
+
 def stages(options, scratch):
+    (one, _), (two, count) = (geometry_of(options.data, jobs, scratch / f"cache{jobs}") for jobs in (1, 2))
+    row(f"geometry of {count:,} scans with two jobs", two, note=f"{one / two:.2f} times as fast as with one")
     one, two = (cli("render", "-j", jobs, "-i", options.data, "-o", scratch / f"jobs{jobs}")[0] for jobs in (1, 2))
     row("`render` with two jobs, empty cache", two, note=f"{one / two:.2f} times as fast as with one")
     for stage in "simplify", "extract", "fuse":

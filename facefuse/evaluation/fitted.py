@@ -83,6 +83,7 @@ class Fitted:
         self.projections, self._pca = fit_sets(training, self._labels, self.folds, recipe.extraction)
         self._sensors: dict[Row, Projection] = {}
         self._features: dict[object, dict[str, Floats]] = {}
+        self._condition = Condition()  # that the views are of
         self._views: dict[object, tuple[Development, Trial]] = {}
 
     @cached_property
@@ -95,7 +96,9 @@ class Fitted:
         """The row's method, fitted."""
         method = self.recipe.make(row)
         fill = bool(condition.fraction) and condition.baselines == "fill" and not method.adapts
-        key = row.sets, row.space, row.entry.merge, condition._replace(baselines="fill"), fill
+        key = row.sets, row.space, row.entry.merge, fill
+        if condition != self._condition:
+            self._condition, self._views = condition, {}
         if key not in self._views:
             self._views[key] = self._view(row, condition, fill)
         development, trial = self._views[key]

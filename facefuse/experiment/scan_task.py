@@ -4,13 +4,12 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError
-from facefuse.experiment.config import Config
 from facefuse.geometry import occlusion
 from facefuse.geometry.distance import rms_distance
 from facefuse.geometry.grid import shared_grid
@@ -24,6 +23,9 @@ from facefuse.io.depth import Camera
 from facefuse.io.meshes import ply_bytes
 from facefuse.io.scans import Scan
 from facefuse.kernel import is_cached
+
+if TYPE_CHECKING:  # a worker starts sooner without it
+    from facefuse.experiment.config import Config
 
 OK, NO_FACE, OFF_IMAGE, UNREADABLE = "ok", "no face", "nothing in the image", "unreadable"
 SAME_MEAN_MM = 1e-4
@@ -82,7 +84,7 @@ def announce_compiling() -> None:
         )
 
 
-def geometry_settings(config: Config) -> tuple[Reading, Drawing]:
+def geometry_settings(config: "Config") -> tuple[Reading, Drawing]:
     kinds = {name: IMAGE_KINDS[name] for name in config.images}
     return (
         Reading(config.dataset.units, config.dataset.depth.camera, config.preprocess.find_face),
