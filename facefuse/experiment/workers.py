@@ -19,9 +19,11 @@ from facefuse.errors import FacefuseError
 T = TypeVar("T")
 # Given a label and a total, a context that yields the function to call after each step.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-_ONE_THREAD = dict.fromkeys(
+_ENVIRONMENT = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# Or loky takes the arrays of a large split for a leak, and restarts the worker with a warning.
+_ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e12"
 
 
 @contextmanager
@@ -64,7 +66,7 @@ class Workers:
     def submit(self, task: Callable[[], T]) -> Future[T]:
         if self._executor is None:
             self._executor = loky.ProcessPoolExecutor(
-                self.jobs, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.jobs, initializer=_start_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
             )
         return self._executor.submit(run_task, task)
 
@@ -110,8 +112,6 @@ def _start_worker(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
-    # loky takes the arrays of a large split for a leak, and would restart the worker after each one.
-    loky.process_executor._USE_PSUTIL = False
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()

@@ -103,6 +103,12 @@ def test_attempts_and_breakdowns():
     assert sorted(parts["value"]) == ["left", "right"] and parts["probes"].sum() == 80
 
 
+def test_a_set_of_pure_noise_costs_the_tree_less_than_a_point():
+    write_tables(*classes(38, 10, (60, 40, 60), (0.8, 0.7, 0)), "methods: [dt@a+b, dt]")
+    cli("evaluate", "--set", "protocol.repeats=5")
+    assert results()["accuracy"]["dt"] > results()["accuracy"]["dt@a+b"] - 0.01 > 0.9
+
+
 def test_a_joined_table_helps_only_if_it_knows_the_subject(faces):
     manifest, rng = pd.read_csv(faces / "scans.csv"), np.random.default_rng(0)
     pd.DataFrame(rng.normal(size=(64, 16))).assign(scan=manifest["path"]).to_csv("noise.csv", index=False)
@@ -117,7 +123,7 @@ def test_a_joined_table_helps_only_if_it_knows_the_subject(faces):
         )
         cli("evaluate", "-i", faces, "-o", name, *SMALL, *(word for setting in settings for word in ("--set", setting)))
     accuracy = results("plain")["accuracy"]
-    assert accuracy["dt@mpci"] - 0.05 <= accuracy["dt@mpci+noise"] < accuracy["dt@mpci+who"] == 1
+    assert max(accuracy["dt@mpci"], accuracy["dt@mpci+noise"]) < accuracy["dt@mpci+who"] == 1
     assert Path("plain/results.csv").read_bytes() == Path("shuffled/results.csv").read_bytes()
     telling.replace("synthetic000/03.ply", "nobody.ply").to_csv("who.csv", index=False)
     assert "line 5 (nobody.ply)" in refusal("evaluate", "-i", faces, "--set", "dataset.features={who: who.csv}")
