@@ -29,7 +29,7 @@ class Recognizer:
                 f"The gallery has {enough} people with two or more scans, "
                 f"and needs {LEAST_PEOPLE} to set a threshold. Enrol more."
             )
-        self._row, self._method = row, recipe.make(row)
+        self._method = recipe.make(row)
         if row.space != "lda" or self._method.decides:
             raise FacefuseError(
                 f"A gallery needs a method that fuses features or scores, and {row.name} does not. Change methods."

@@ -22,7 +22,7 @@ class Record(NamedTuple):
 
 
 class Cache:
-    """An entry is a CRC, a line of JSON and raw arrays: a third of the cost of NPZ, over thousands of small files."""
+    """An entry is a CRC, a line of JSON and raw arrays, which spares thousands of small files a ZIP container."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

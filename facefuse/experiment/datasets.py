@@ -25,7 +25,7 @@ def open_dataset(config: Config) -> Dataset:
         scans = _open_scans(settings.path, settings.pattern, settings.encoding)
         formats = {format_of(scan): scan for scan in scans.ids}
         for kind in formats.keys() & DEPTH_FORMATS:
-            if not (settings.depth.fx or settings.depth.fy or settings.depth.pixel_mm):
+            if not settings.depth.camera.is_known:
                 raise FacefuseError(f"{scans.origin} holds {formats[kind]}, and {NO_CAMERA}.")
         if "pcd" in formats:
             import_extra("open3d")

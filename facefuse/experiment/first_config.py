@@ -27,7 +27,7 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
     if pattern == DATABASES["texas"] and depth == Depth():
         depth = Depth.model_validate(_TEXAS)
     is_depth = any(format_of(scan) in DEPTH_FORMATS for scan in dataset.ids)
-    has_camera = bool(depth.fx or depth.fy or depth.pixel_mm)
+    has_camera = depth.camera.is_known
     if is_depth and not has_camera:
         raise FacefuseError(
             f"{folder} holds depth maps, and nothing in them gives the camera. Add --set dataset.depth.fx=365 (the "

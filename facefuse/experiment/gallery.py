@@ -161,7 +161,8 @@ class Gallery:
         """By the row named `best`, or else the last method."""
         rows = fusion_rows(self.config) or single_rows(self.config)[:1]
         row = next((row for row in rows if row.name == "best"), rows[-1])
-        labels = np.array([list(self.people).index(subject) for subject in self.subjects], np.int64)
+        numbers = {subject: number for number, subject in enumerate(self.people)}
+        labels = np.array([numbers[subject] for subject in self.subjects], np.int64)
         return run_task(lambda: Recognizer(self.sets, labels, row, recipe_of(self.config)))
 
     def identify(self, scan: str | Path, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:

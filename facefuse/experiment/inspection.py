@@ -34,7 +34,7 @@ def inspect_scan(path: Path, reading: Reading, drawing: Drawing, with_pictures: 
         return Inspection(facts | {"status": f"{UNREADABLE}: {error}"})
     finding = locate(scan, source, reading)
     face = finding.face
-    scale = face.scale if face else (*scan.scales, 1.0)[0]
+    scale = face.scale if face else scan.likeliest_scale
     triangles = finding.triangles or len(triangulate_cloud(scan.mesh.vertices * scale).triangles)
     facts |= {"vertices": finding.vertices, "triangles": triangles, "units": units_of(scale), "status": finding.status}
     if face and reading.register:

@@ -36,7 +36,7 @@ def shade(mesh: Mesh, window: tuple[float, float, float, float], rows: int) -> S
 
 def whole_scan(scan: Scan, finding: Finding, rows: int) -> Shaded:
     """The scan as it lies, in millimetres."""
-    vertices = scan.mesh.vertices * (finding.face.scale if finding.face else (*scan.scales, 1.0)[0])
+    vertices = scan.mesh.vertices * (finding.face.scale if finding.face else scan.likeliest_scale)
     if not len(vertices):
         return Shaded(np.full((rows, rows), np.nan), FACE_WINDOW)
     mesh = Mesh(vertices, scan.mesh.triangles) if len(scan.mesh.triangles) else triangulate_cloud(vertices)

@@ -140,7 +140,7 @@ def process_scan(
 
 
 def locate(scan: Scan, source: Source, reading: Reading) -> Finding:
-    (vertices, triangles), scale = scan.mesh, (*scan.scales, 1.0)[0]
+    (vertices, triangles), scale = scan.mesh, scan.likeliest_scale
     if reading.register:
         nose = None if source.nose_mm is None else np.array(source.nose_mm)
         face = find_face(scan.mesh, scan.scales, nose, scan.from_front) if len(vertices) else None

@@ -101,8 +101,7 @@ def halve(lined: Lined) -> tuple[Lined, Lined]:
             first[rows[: len(rows) // 2]] = True
         return lined.among(first), lined.among(~first)
     claimed, real = (lined.ids[column] for column in CSV_COLUMNS[:2])
-    people = sorted({*claimed.unique(), *real.unique()})
-    people.sort(key=lambda name: len(name) * all(map(str.isdigit, people)))
+    people = sorted({*claimed.unique(), *real.unique()}, key=lambda name: (len(name), name))  # 9 before 10
     sides = [ids.isin(people[: len(people) // 2]).to_numpy() for ids in (claimed, real)]
     return lined.among(sides[0] & sides[1]), lined.among(~sides[0] & ~sides[1])
 

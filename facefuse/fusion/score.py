@@ -76,7 +76,7 @@ class ScoreFuser(Method):
 
 
 class ScoreSum(ScoreFuser):
-    """A weighted mean of the scores present. A system's weight is its d′."""
+    """A weighted mean of the scores present. A system's weight is the square of its d′."""
 
     def learn(self, scores: Floats, genuine: Bools) -> None:
         (high, high_variance), (low, low_variance) = _moments(scores[genuine]), _moments(scores[~genuine])

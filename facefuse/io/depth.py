@@ -28,6 +28,10 @@ class Camera(NamedTuple):
     scale: float = 1.0  # millimetres per count
     larger_is: Literal["farther", "nearer"] = "farther"
 
+    @property
+    def is_known(self) -> bool:
+        return bool(self.fx or self.fy or self.pixel_mm)
+
 
 def read_image(file: BinaryIO) -> Floats:
     try:
@@ -68,7 +72,7 @@ def _bits(image: Image.Image) -> int:
 def unproject(counts: Floats, camera: Camera) -> Mesh:
     """The surface in millimetres, with +y up and the camera looking down -z."""
     focal = camera.fx or camera.fy
-    if not (focal or camera.pixel_mm):
+    if not camera.is_known:
         raise FacefuseError(NO_CAMERA)
     depth = np.where((np.abs(counts) < 1e9) & (counts != 0), counts * camera.scale, np.nan)
     rows, columns = depth.shape

@@ -49,6 +49,10 @@ class Scan(NamedTuple):
     scales: tuple[float, ...]  # the millimetres per unit that it might be in, likeliest first
     from_front: bool = False  # whether the scanner is known to look down -z
 
+    @property
+    def likeliest_scale(self) -> float:
+        return self.scales[0] if self.scales else 1.0
+
 
 def format_of(name: str) -> str:
     """The extension, in lower case and without a final `.gz`."""

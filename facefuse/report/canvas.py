@@ -71,7 +71,7 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def plot_lines(lines: Sequence[Line], x_label: str, y_label: str, markers: bool = True) -> tuple[Figure, Axes]:
-    """One panel with a legend under it. Fixed margins are several times faster than a layout engine."""
+    """One panel with a legend under it. Fixed margins spare the passes of a layout engine."""
     labelled = [line for line in lines if line.label]
     columns = 4 if max((len(line.label) for line in labelled), default=0) <= 11 else 2
     legend_inches = 0.12 + 0.21 * -(-len(labelled) // columns)
