@@ -14,8 +14,9 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"nsz", "arcp", 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile with Numba, once per install.
 
-    Numba's cache does not notice edits to another file, so a kernel calls only kernels of its own module. Kernels
-    index with unsigned integers where it matters, which spares a check for negative indices.
+    Numba's cache does not notice edits to another file, so a kernel calls only kernels of its own module and the fixed
+    arithmetic of `geometry.vectors`. Where it matters, a kernel indexes with unsigned integers, which spares a check
+    for negative indices, and asserts the width of its arrays, which makes their strides constants.
     """
     return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 

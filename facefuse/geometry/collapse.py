@@ -1,8 +1,7 @@
 """Quadric error decimation by passes of half-edge collapses.
 
-In a pass, each vertex offers its cheapest edge. The offers are taken in order of cost, and a collapse locks both its
-ends until the next pass, so that their lists of neighbours stay true without an update. A vertex whose partner is
-locked tries its next cheapest edge.
+In a pass, each vertex offers its cheapest edge, and the offers under a limit are taken. A collapse makes the offers
+around it stale, and those wait for the next pass.
 """
 
 from typing import NamedTuple
@@ -10,305 +9,289 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
-from facefuse.geometry.mesh import Mesh, renumber
+from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.quadrics import BORDER, NORMAL, WIDTH, XX, XY, B, C, least_points, quadrics_of
+from facefuse.geometry.vectors import Vector, corners_of, dot, normal_of, row, set_row
 from facefuse.kernel import inline, kernel
 
-# The weight of the planes that hold a border in place, against the surface's own.
-_BORDER_WEIGHT = 6.0
-# Passes that may fail to remove anything before the target is given up.
-_STALLS = 12
-_COARSE = 2000  # triangles
-_NEVER = 1e30  # the cost of an edge that may not go
-_HIGH = 1 << 32
+_WIDEST_FAN = 48  # triangles at a merged vertex
+_STALLS = 24  # passes that may fail to remove anything, each with twice the offers of the last
+_NEVER = np.uint64(0x7F800000 << 32)  # the rank of an infinite cost
 
 
 class Decimation(NamedTuple):
-    """A mesh, and what each vertex remembers of the surface that it stands for."""
-
     mesh: Mesh
-    memory: Floats  # (n, 14): ten quadric coefficients, the summed normal, and 1 on a border
+    quadrics: Floats
+
+
+class _Surface(NamedTuple):
+    """A mesh that can lose vertices. A triangle that has collapsed has two equal corners."""
+
+    vertices: Floats  # NaN once gone
+    quadrics: Floats
+    corners: Ints  # each triangle as a, b, c, a, b, c, so that the next two follow any of its first three
+    fans: Ints  # positions in `corners`; a merged fan is added at the end
+    spans: Ints  # (vertices + 1, 2): where each vertex's fan starts and stops; then where the free part of `fans` does
 
 
 def start(mesh: Mesh) -> Decimation:
-    return Decimation(mesh, _quadrics(mesh.vertices, mesh.triangles, *_fans(mesh.triangles, len(mesh.vertices))))
+    return Decimation(mesh, quadrics_of(mesh))
 
 
 def decimate(state: Decimation, target: int) -> Decimation:
-    """Collapse edges until `target` triangles are left, or no edge can go without harm."""
-    (vertices, triangles), memory = state.mesh, state.memory.copy()
-    refused = np.zeros(len(vertices), np.uint64)
+    """Collapse edges until `target` triangles are left, or no edge can go without harm. This uses up `state`."""
+    (vertices, triangles), quadrics = state
+    before = np.inf
+    while target + 1 < len(triangles) < before:
+        before = len(triangles)
+        surface = _Surface(vertices.copy(), quadrics, *_fans(triangles, len(vertices)))
+        _remove(surface, len(triangles) - target)
+        vertices, triangles, quadrics = _remains(surface.vertices, surface.corners, quadrics)
+    return Decimation(Mesh(_settled(vertices, least_points(vertices, quadrics), triangles), triangles), quadrics)
+
+
+def _remove(surface: _Surface, excess: int) -> None:
+    """Make passes until `excess` triangles are gone, or every edge has been refused."""
+    count = len(surface.vertices)
+    costs = np.zeros(count, np.float32)  # of each vertex's offer; for a stale one, a guess
+    partners = np.arange(count, dtype=np.uint32)  # the vertex itself, or one that has gone, marks a stale offer
+    floors = np.zeros(count, np.uint64)  # its edges that rank below this were refused
+    state = *surface, costs, partners, floors
+    _cheap_offers(*state, 0.0)
     stalls = 0
-    while len(triangles) > target + 1 and stalls < _STALLS:
-        before, excess = len(triangles), len(triangles) - target
-        offsets, fans = _fans(triangles, len(vertices))
-        partners, costs = _offers(vertices, memory, offsets, fans, refused)
-        # Sorting by the exponent alone takes linear time, and leaves neighbours together in memory.
-        order = np.argsort((costs.view(np.uint32) >> 23).astype(np.uint8), kind="stable")
-        # Take no offer that costs much more than those that would be enough if none were blocked. On a coarse mesh
-        # each collapse matters and a pass is cheap, so take few at a time.
-        enough, slack = (max(excess // 2, len(vertices) // 10), 2.5) if before > _COARSE else (len(vertices) // 16, 1.0)
-        limit = slack * float(costs[order[min(max(enough, 4) << stalls, len(order) - 1)]]) + 1e-12
-        moved = _collapse(
-            vertices, memory, offsets, fans, partners, order[costs[order] <= limit], limit, excess, refused
-        )
-        triangles = _apply(triangles, moved)
-        stalls += len(triangles) == before
-    used, triangles = renumber(triangles, np.ones(len(triangles), np.bool_), len(vertices))
-    vertices, memory = vertices.take(used, axis=0), memory.take(used, axis=0)
-    _settle(vertices, memory, *_fans(triangles, len(vertices)))
-    return Decimation(Mesh(vertices, triangles), memory)
+    while excess > 1 and stalls < _STALLS:
+        # A collapse removes two triangles, and many offers go stale. The bulk is taken in the order of memory, which
+        # is quick, and the rest in the order of cost.
+        in_bulk = excess > count // 4
+        enough = int(max(excess * (0.62 if in_bulk else 1.5), 32)) << stalls
+        sample = np.sort(costs[:: enough // 200 | 1])
+        limit = sample[min(enough * len(sample) // count, len(sample) - 1)]
+        order = _cheap_offers(*state, min(float(limit), 1e38))
+        removed = _collapse(*state, order if in_bulk else order[np.argsort(costs[order])], excess)
+        excess, stalls = excess - removed, stalls + (removed == 0)
 
 
 @kernel
-def _fans(triangles: Ints, count: int) -> tuple[Ints, Ints]:
-    """`fans[offsets[v] : offsets[v + 1]]` holds the other two corners of each triangle at vertex v."""
-    offsets = np.zeros(count + 2, np.uint32)
+def _fans(triangles: Ints, count: int) -> tuple[Ints, Ints, Ints]:
+    assert triangles.shape[1] == 3
+    corners, spans = np.empty(6 * len(triangles), np.uint32), np.zeros((count + 1, 2), np.uint32)
     for t in range(len(triangles)):
-        for k in range(3):
-            offsets[np.uint32(triangles[t, k]) + 2] += 1
-    for v in range(count):
-        offsets[v + 2] += offsets[v + 1]
-    fans = np.empty((3 * len(triangles), 2), np.uint32)
+        for k, v in enumerate(corners_of(triangles, t)):
+            corners[np.uint64(6 * t + k)] = corners[np.uint64(6 * t + k + 3)] = v
+            spans[v, 1] += 1
+    total = 0
+    for v in range(count + 1):
+        spans[v, 0], spans[v, 1], total = total, total, total + spans[v, 1]
+    fans = np.empty(total + _WIDEST_FAN * count, np.uint32)
     for t in range(len(triangles)):
-        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
-        for _ in range(3):
-            slot = offsets[a + 1]
-            fans[slot, 0], fans[slot, 1] = b, c
-            offsets[a + 1] = slot + 1
-            a, b, c = b, c, a
-    return offsets, fans
-
-
-@inline
-def _normal(vertices: Floats, x: float, y: float, z: float, b: int, c: int) -> tuple[float, float, float]:
-    """Twice the area vector of the triangle from (x, y, z) through vertices b and c."""
-    ux, uy, uz = vertices[b, 0] - x, vertices[b, 1] - y, vertices[b, 2] - z
-    vx, vy, vz = vertices[c, 0] - x, vertices[c, 1] - y, vertices[c, 2] - z
-    return uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-
-
-@inline
-def _plane(vertices: Floats, v: int, x: float, y: float, z: float, weight: float) -> tuple[float, ...]:
-    """The quadric of the plane through vertex v with normal (x, y, z), whose length scales it."""
-    d = -(x * vertices[v, 0] + y * vertices[v, 1] + z * vertices[v, 2])
-    a, b, c = weight * x, weight * y, weight * z
-    return a * x, b * y, c * z, 2 * a * y, 2 * a * z, 2 * b * z, 2 * a * d, 2 * b * d, 2 * c * d, weight * d * d
+        for k, v in enumerate(corners_of(triangles, t)):
+            fans[spans[v, 1]] = 6 * t + k
+            spans[v, 1] += 1
+    return corners, fans, spans
 
 
 @kernel
-def _quadrics(vertices: Floats, triangles: Ints, offsets: Ints, fans: Ints) -> Floats:
-    memory = np.zeros((len(vertices), 14))
-    for t in range(len(triangles)):
-        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
-        x, y, z = _normal(vertices, vertices[a, 0], vertices[a, 1], vertices[a, 2], b, c)
-        plane = (*_plane(vertices, a, x, y, z, 1 / (np.sqrt(x * x + y * y + z * z) + 1e-30)), x, y, z)
-        for v in (a, b, c):
-            for k in range(13):
-                memory[v, k] += plane[k]
-    uses = np.zeros(len(vertices), np.int32)
-    for u in range(np.uint32(len(vertices))):
-        for i in range(offsets[u], offsets[u + 1]):
-            uses[fans[i, 0]] += 1
-            uses[fans[i, 1]] += 1
-        for i in range(offsets[u], offsets[u + 1]):
-            for side in range(2):
-                v = fans[i, side]
-                if uses[v] == 1:
-                    x, y, z = _normal(vertices, vertices[u, 0], vertices[u, 1], vertices[u, 2], fans[i, 0], fans[i, 1])
-                    ex, ey, ez = (
-                        vertices[v, 0] - vertices[u, 0],
-                        vertices[v, 1] - vertices[u, 1],
-                        vertices[v, 2] - vertices[u, 2],
-                    )
-                    weight = _BORDER_WEIGHT / (x * x + y * y + z * z + 1e-30)
-                    wall = _plane(vertices, np.uint32(u), ey * z - ez * y, ez * x - ex * z, ex * y - ey * x, weight)
-                    for k in range(10):
-                        memory[u, k] += wall[k]
-                    memory[u, 13] = 1.0
-                uses[v] = 0
-    return memory
+def _cheap_offers(
+    vertices: Floats,
+    quadrics: Floats,
+    corners: Ints,
+    fans: Ints,
+    spans: Ints,
+    costs: Floats,
+    partners: Ints,
+    floors: Ints,
+    limit: float,
+) -> Ints:
+    """The vertices whose offers cost at most `limit`, once the stale ones among them are made anew."""
+    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH and spans.shape[1] == 2
+    cheap, stale = np.empty(len(costs), np.uint32), np.empty(len(costs), np.uint32)
+    n = m = kept = np.uint64(0)
+    for v in range(len(costs)):
+        cheap[n] = v
+        n += np.uint64(costs[v] <= limit)
+    for j in range(n):
+        stale[m] = u = cheap[j]
+        m += np.uint64(_is_stale(vertices, u, partners[u]))
+    for j in range(m):
+        u = stale[j]
+        (xx, yy, zz), (xy, xz, yz), (bx, by, bz) = row(quadrics, u, XX), row(quadrics, u, XY), row(quadrics, u, B)
+        xy, xz, yz, c, floor = 2 * xy, 2 * xz, 2 * yz, quadrics[u, C], floors[u]
+        best = (_NEVER | u) - floor
+        for side in range(1, 3 if quadrics[u, BORDER] else 2):
+            for i in range(spans[u, 0], spans[u, 1]):
+                # The store keeps LLVM from vectorizing a loop that is too short to gain by it.
+                partners[u] = v = corners[np.uint64(fans[i] + side)]
+                x, y, z = row(vertices, v)
+                cost = x * (xx * x + xy * y + xz * z + bx) + y * (yy * y + yz * z + by) + z * (zz * z + bz) + c
+                best = min(best, _rank(abs(cost), v) - floor)  # a rank below the floor wraps round, and loses
+        best += floor
+        partners[u], costs[u] = np.uint32(best), np.uint32(best >> np.uint64(32)).view(np.float32)
+    for j in range(n):
+        cheap[kept] = u = cheap[j]
+        kept += np.uint64(costs[u] <= limit)
+    return cheap[:kept]
 
 
 @inline
-def _cheapest_edge(
-    vertices: Floats, memory: Floats, offsets: Ints, fans: Ints, refused: Ints, barred: Floats, u: int
-) -> tuple[int, float]:
-    """Where u would go, and at what cost; u itself if nowhere.
-
-    `refused` has a bit for each partner that was turned down, and `barred` is a cost to add for each vertex.
-    """
-    best, partner = _NEVER, u
-    on_border = memory[u, 13] > 0
-    picky = on_border or refused[u] != 0
-    xx, yy, zz, xy, xz = memory[u, 0], memory[u, 1], memory[u, 2], memory[u, 3], memory[u, 4]
-    yz, dx, dy, dz, dd = memory[u, 5], memory[u, 6], memory[u, 7], memory[u, 8], memory[u, 9]
-    for side in range(1 + on_border):
-        for i in range(offsets[u], offsets[u + 1]):
-            v = fans[i, side]
-            x, y, z = vertices[v, 0], vertices[v, 1], vertices[v, 2]
-            cost = x * (xx * x + xy * y + xz * z + dx) + y * (yy * y + yz * z + dy) + z * (zz * z + dz) + dd + barred[v]
-            if picky and ((refused[u] >> np.uint64(v & 63)) & np.uint64(1) or (on_border and memory[v, 13] == 0)):
-                cost = _NEVER
-            partner = v if cost < best else partner
-            best = min(cost, best)
-    return partner, abs(best)
+def _rank(cost: float, partner: int) -> np.uint64:
+    """An edge as one number: the bits of its cost, and then its other end."""
+    return np.uint64(np.float32(cost).view(np.uint32)) << np.uint64(32) | np.uint64(partner)
 
 
-@kernel
-def _offers(vertices: Floats, memory: Floats, offsets: Ints, fans: Ints, refused: Ints) -> tuple[Ints, Floats]:
-    partners, costs = np.empty(len(vertices), np.uint32), np.empty(len(vertices), np.float32)
-    barred = np.zeros(len(vertices), np.float32)
-    for n in range(len(vertices)):
-        u = np.uint32(n)
-        partners[u], costs[u] = _cheapest_edge(vertices, memory, offsets, fans, refused, barred, u)
-        if partners[u] == u:
-            refused[u] = 0
-    return partners, costs
+@inline
+def _is_stale(vertices: Floats, u: int, partner: int) -> bool:
+    return (partner == u) | np.isnan(vertices[partner, 0])
 
 
 @kernel
 def _collapse(
     vertices: Floats,
-    memory: Floats,
-    offsets: Ints,
+    quadrics: Floats,
+    corners: Ints,
     fans: Ints,
+    spans: Ints,
+    costs: Floats,
     partners: Ints,
+    floors: Ints,
     order: Ints,
-    limit: float,
     excess: int,
-    refused: Ints,
-) -> Ints:
-    """Collapse in order until `excess` triangles are gone, and return where each vertex went."""
-    moved = np.empty(len(vertices), np.uint32)
-    for n in range(len(vertices)):
-        moved[n] = n
-    locked, uses = np.zeros(len(vertices), np.float32), np.zeros(len(vertices), np.int64)
+) -> int:
+    """Move each vertex u in `order` to its partner v, until `excess` triangles are gone. Return how many are."""
+    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH and spans.shape[1] == 2
+    next_to, uses = np.full(len(vertices), len(vertices), np.uint32), np.zeros(len(vertices), np.int32)
+    removed, free = 0, np.uint64(spans[-1, 0])
     for n in range(len(order)):
-        u = np.uint32(order[n])
-        v = partners[u]
-        if excess < 2:
+        u, v = order[n], partners[order[n]]
+        if _is_stale(vertices, u, v):
+            continue
+        partners[u], floors[u] = u, _rank(costs[u], v) + np.uint64(1)
+        if spans[u, 1] - spans[u, 0] + spans[v, 1] - spans[v, 0] > _WIDEST_FAN:
+            continue
+        middle, shared, _ = _copy_fan(corners, fans, spans, next_to, u, v, free)
+        folds, target, surface_normal = False, row(vertices, v), row(quadrics, u, NORMAL)
+        for i in range(free, middle):
+            b, c = corners[fans[i] + 1], corners[fans[i] + 2]
+            next_to[b] = next_to[c] = u
+            new = normal_of(target, row(vertices, b), row(vertices, c))
+            if new[2] <= 0 or not _within(0.3, new, surface_normal):
+                folds |= _turns(normal_of(row(vertices, u), row(vertices, b), row(vertices, c)), new, surface_normal)
+        end, _, common = _copy_fan(corners, fans, spans, next_to, v, u, middle)
+        # Away from borders, the surface stays whole if the ends of the edge have just two neighbours in common.
+        is_plain = (common == 2) & (quadrics[u, BORDER] + quadrics[v, BORDER] == 0)
+        if folds or not shared or (not is_plain and _tears(corners, fans, spans, uses, u, shared, free, end)):
+            continue
+        for i in range(spans[u, 0], spans[u, 1]):
+            corners[fans[i]] = corners[fans[i] + 3] = v
+        for k in range(WIDTH):
+            quadrics[v, k] += quadrics[u, k]
+        spans[v, 0], spans[v, 1], free = free, end, end
+        costs[v], partners[v], floors[v] = costs[v] + costs[u], v, 0
+        costs[u], vertices[u, 0] = np.inf, np.nan
+        removed += shared
+        if removed + 2 > excess:
             break
-        if locked[u]:
-            continue
-        if locked[v]:
-            v, cost = _cheapest_edge(vertices, memory, offsets, fans, refused, locked, u)
-            v = v if cost <= limit else u
-        if u == v:
-            continue
-        removed = 0
-        if not _folds(vertices, memory, offsets, fans, moved, u, v, vertices[v, 0], vertices[v, 1], vertices[v, 2]):
-            removed = _triangles_removed(offsets, fans, moved, uses, u, v)
-        if removed == 0:
-            refused[u] |= np.uint64(1) << np.uint64(v & 63)
-            continue
-        for k in range(14):
-            memory[v, k] += memory[u, k]
-        moved[u], locked[u], locked[v], refused[v] = v, 2 * _NEVER, 2 * _NEVER, 0
-        excess -= removed
-    return moved
-
-
-@kernel
-def _settle(vertices: Floats, memory: Floats, offsets: Ints, fans: Ints) -> None:
-    """Move each vertex to where its quadric is least, with a pull towards where it is."""
-    unmoved = np.arange(len(vertices)).astype(np.uint32)
-    for n in range(len(vertices)):
-        u = np.uint32(n)
-        x, y, z = vertices[u, 0], vertices[u, 1], vertices[u, 2]
-        xx, yy, zz, xy, xz, yz = (
-            memory[u, 0],
-            memory[u, 1],
-            memory[u, 2],
-            memory[u, 3] / 2,
-            memory[u, 4] / 2,
-            memory[u, 5] / 2,
-        )
-        gx = xx * x + xy * y + xz * z + memory[u, 6] / 2
-        gy = xy * x + yy * y + yz * z + memory[u, 7] / 2
-        gz = xz * x + yz * y + zz * z + memory[u, 8] / 2
-        pull = 0.001 * (xx + yy + zz) + 1e-12
-        xx, yy, zz = xx + pull, yy + pull, zz + pull
-        a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
-        d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
-        scale = 1 / (xx * a + xy * b + xz * c)
-        x -= scale * (a * gx + b * gy + c * gz)
-        y -= scale * (b * gx + d * gy + e * gz)
-        z -= scale * (c * gx + e * gy + f * gz)
-        if not _folds(vertices, memory, offsets, fans, unmoved, u, u, x, y, z):
-            vertices[u, 0], vertices[u, 1], vertices[u, 2] = x, y, z
+    spans[-1, 0] = free
+    return removed
 
 
 @inline
-def _folds(
-    vertices: Floats,
-    memory: Floats,
-    offsets: Ints,
-    fans: Ints,
-    moved: Ints,
-    u: int,
-    v: int,
-    x: float,
-    y: float,
-    z: float,
-) -> bool:
-    """Whether moving u to (x, y, z) turns a triangle over: against itself, the original surface, or the view along z.
+def _copy_fan(
+    corners: Ints, fans: Ints, spans: Ints, next_to: Ints, own: int, other: int, end: np.uint64
+) -> tuple[np.uint64, int, int]:
+    """Copy to `end` the triangles at one end of an edge that outlive it.
 
-    The triangles at v are about to go, and do not count.
+    Return the new end, how many triangles do not, and how many corners of those that do are next to the other end.
     """
-    nx, ny, nz = memory[u, 10], memory[u, 11], memory[u, 12]
-    folds = False
-    for i in range(offsets[u], offsets[u + 1]):
-        b, c = moved[fans[i, 0]], moved[fans[i, 1]]
-        x0, y0, z0 = _normal(vertices, vertices[u, 0], vertices[u, 1], vertices[u, 2], b, c)
-        x1, y1, z1 = _normal(vertices, x, y, z, b, c)
-        old, new = x0 * x0 + y0 * y0 + z0 * z0, x1 * x1 + y1 * y1 + z1 * z1
-        dot = x0 * x1 + y0 * y1 + z0 * z1
-        turned = dot * abs(dot) <= 0.02 * old * new + 1e-9 * old * old
-        turned |= (x0 * nx + y0 * ny + z0 * nz > 0) & (x1 * nx + y1 * ny + z1 * nz <= 0)
-        turned |= (z0 > 0) & (z1 <= 0)
-        folds |= turned & (b != v) & (c != v) & (old > 0)
-    return folds
+    lost = common = 0
+    for i in range(spans[own, 0], spans[own, 1]):
+        fans[end] = k = fans[i]
+        b, c = corners[k + 1], corners[k + 2]
+        stays = (b != c) & (b != other) & (c != other)
+        lost += (b != c) & ~stays
+        common += stays * ((next_to[b] == other) + (next_to[c] == other))
+        end += np.uint64(stays)
+    return end, lost, common
 
 
 @inline
-def _triangles_removed(offsets: Ints, fans: Ints, moved: Ints, uses: Ints, u: int, v: int) -> int:
-    """How many triangles moving u to v removes, or 0 if it would pinch or tear the surface (the link condition).
+def _tears(corners: Ints, fans: Ints, spans: Ints, uses: Ints, u: int, shared: int, start: int, end: int) -> bool:
+    """Whether the merged fan has three triangles on an edge, or u would leave its border and pinch the surface."""
+    _, on_border = _count_edges(corners, fans, uses, spans[u, 0], spans[u, 1])
+    most, _ = _count_edges(corners, fans, uses, start, end)
+    return most > 2 or (on_border and shared != 1)
 
-    `uses[w]` counts the triangles on the edge u-w in its low half, and those that v-w would gain or keep in its high
-    half. It is all zero between calls.
-    """
-    for i in range(offsets[u], offsets[u + 1]):
-        b, c = moved[fans[i, 0]], moved[fans[i, 1]]
-        count = (b != c) * (1 + (_HIGH if (b != v) & (c != v) else 0))
-        uses[b] += count
-        uses[c] += count
-    shared = uses[v] & (_HIGH - 1)
-    allowed = True
-    for i in range(offsets[v], offsets[v + 1]):
-        b, c = moved[fans[i, 0]], moved[fans[i, 1]]
-        stays = (b != c) & (b != u) & (c != u)
-        uses[b] += _HIGH * (stays & (uses[b] != 0))
-        uses[c] += _HIGH * (stays & (uses[c] != 0))
-    for i in range(offsets[u], offsets[u + 1]):
-        for side in range(2):
-            w = moved[fans[i, side]]
-            before, after = uses[w] & (_HIGH - 1), uses[w] >> 32
-            allowed &= after <= max(2, before)
-            allowed &= (before != 1) | (shared == 1)  # a border vertex moves only along the border
-            uses[w] = 0
-    return shared * allowed
+
+@inline
+def _count_edges(corners: Ints, fans: Ints, uses: Ints, start: int, end: int) -> tuple[int, bool]:
+    """The most triangles on an edge of this fan, and whether any edge has only one. `uses` is zero between calls."""
+    for i in range(start, end):
+        b, c = corners[fans[i] + 1], corners[fans[i] + 2]
+        uses[b] += b != c
+        uses[c] += b != c
+    most, lone = 0, False
+    for i in range(start, end):
+        for w in corners[fans[i] + 1], corners[fans[i] + 2]:
+            most, lone, uses[w] = max(most, uses[w]), lone | (uses[w] == 1), 0
+    return most, lone
+
+
+@inline
+def _within(cosine: float, a: Vector, b: Vector) -> bool:
+    """Whether the cosine of the angle between two vectors is above this one."""
+    return dot(a, b) * abs(dot(a, b)) > cosine * cosine * dot(a, a) * dot(b, b)
+
+
+@inline
+def _turns(old: Vector, new: Vector, surface: Vector) -> bool:
+    """Whether a triangle's normal turns over: against itself, the original surface, or the view along z."""
+    if not dot(old, old):
+        return False
+    against_itself = dot(new, new) < 1e-9 * dot(old, old) or not _within(0.14, old, new)
+    return against_itself or dot(old, surface) > 0 >= dot(new, surface) or old[2] > 0 >= new[2]
 
 
 @kernel
-def _apply(triangles: Ints, moved: Ints) -> Ints:
-    kept = np.empty((len(triangles), 3), np.int32)
-    m = np.uint64(0)
+def _remains(vertices: Floats, corners: Ints, quadrics: Floats) -> tuple[Floats, Ints, Floats]:
+    """The vertices, triangles and quadrics that are left, in their old order. It packs them in place."""
+    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH
+    triangles, used = np.empty((len(corners) // 6, 3), np.int32), np.zeros(len(vertices), np.bool_)
+    m = n = np.uint64(0)
     for t in range(len(triangles)):
-        a, b, c = (
-            moved[np.uint32(triangles[t, 0])],
-            moved[np.uint32(triangles[t, 1])],
-            moved[np.uint32(triangles[t, 2])],
-        )
-        kept[m, 0], kept[m, 1], kept[m, 2] = a, b, c
+        a, b, c = corners[np.uint64(6 * t)], corners[np.uint64(6 * t + 1)], corners[np.uint64(6 * t + 2)]
+        set_row(triangles, m, (a, b, c))
         m += np.uint64((a != b) & (b != c) & (a != c))
-    return kept[:m]
+    for t in range(m):
+        for v in corners_of(triangles, t):
+            used[v] = True
+    numbers, kept = np.empty(len(vertices), np.int32), np.empty(len(vertices), np.uint32)
+    for v in range(len(vertices)):
+        numbers[v], kept[n] = n, v
+        n += np.uint64(used[v])
+    for j in range(n):
+        set_row(vertices, j, row(vertices, kept[j]))
+        for k in range(WIDTH):
+            quadrics[j, k] = quadrics[kept[j], k]
+    for t in range(m):
+        a, b, c = corners_of(triangles, t)
+        set_row(triangles, t, (numbers[a], numbers[b], numbers[c]))
+    return vertices[:n], triangles[:m], quadrics[:n]
+
+
+@kernel
+def _settled(vertices: Floats, points: Floats, triangles: Ints) -> Floats:
+    """The vertices moved to `points`, but for the corners of any triangle that would turn over."""
+    assert vertices.shape[1] == 3 and points.shape[1] == 3 and triangles.shape[1] == 3
+    stays, first, again = np.zeros(len(vertices), np.bool_), True, True
+    while again:
+        again = False
+        for t in range(len(triangles)):
+            a, b, c = corners_of(triangles, t)
+            if first | stays[a] | stays[b] | stays[c]:
+                old = normal_of(row(vertices, a), row(vertices, b), row(vertices, c))
+                new = normal_of(row(points, a), row(points, b), row(points, c))
+                if not dot(old, new) >= 0 or old[2] > 0 >= new[2]:
+                    for v in a, b, c:
+                        again, stays[v] = again | (not stays[v]), True
+                        set_row(points, v, row(vertices, v))
+        first = False
+    return points

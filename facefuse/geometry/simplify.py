@@ -1,6 +1,7 @@
 """Simplify a mesh to several ratios, with either engine."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from facefuse.geometry.mesh import Mesh, weld
 
 class Engine(NamedTuple):
     start: Callable[[Mesh], Any]
-    decimate: Callable[[Any, int], Any]
+    decimate: Callable[[Any, int], Any]  # may use up the state that it is given
     mesh: Callable[[Any], Mesh]
 
 
@@ -48,5 +49,5 @@ def simplify(mesh: Mesh, ratios: Sequence[float], engine: str = "native") -> lis
         while halved / 2 >= ratio:
             halved /= 2
             state = step(state, halved)
-        meshes[ratio] = to_mesh(state if ratio == halved else step(state, ratio))
+        meshes[ratio] = to_mesh(state if ratio == halved else step(deepcopy(state), ratio))
     return [meshes[ratio] for ratio in ratios]

@@ -3,6 +3,7 @@ import pytest
 import trimesh
 
 from facefuse.geometry.distance import rms_distance
+from facefuse.geometry.mesh import Mesh, weld
 from facefuse.geometry.register import crop, find_face
 from facefuse.geometry.simplify import simplify
 from facefuse.io.synthetic import synthetic_scan
@@ -35,6 +36,32 @@ def test_each_ratio_is_hit_with_no_fold_or_fin(face):
 
 def test_a_ratio_does_not_depend_on_the_others(face):
     np.testing.assert_array_equal(simplify(face, [12.5])[0].vertices, simplify(face, [70, *RATIOS])[3].vertices)
+
+
+def test_mixed_winding_leaves_a_surface(face):
+    flipped = np.random.default_rng(0).random((len(face.triangles), 1)) < 0.5
+    (small,) = simplify(Mesh(face.vertices, np.where(flipped, face.triangles[:, ::-1], face.triangles)), [6.25])
+    assert abs(len(small.triangles) - len(face.triangles) / 16) <= 2
+    assert edge_uses(small.triangles)[1].max() == 2
+    assert rms_distance(face, small) < 1.5 * rms_distance(face, simplify(face, [6.25])[0])
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda: trimesh.creation.cylinder(40, 100, sections=3000),
+        lambda: trimesh.creation.box([100] * 3).subdivide_to_size(4),
+        lambda: trimesh.creation.torus(60, 4, 200, 12),
+    ],
+    ids=["fans", "planes", "tube"],
+)
+def test_closed_shapes_stay_closed(shape):
+    whole = shape()
+    mesh = weld(whole.vertices, whole.faces)
+    small = trimesh.Trimesh(*simplify(mesh, [12.5])[0], process=False)
+    assert abs(len(small.faces) - len(mesh.triangles) / 8) <= 2
+    assert small.is_watertight and small.euler_number == whole.euler_number
+    assert small.volume == pytest.approx(whole.volume, rel=0.15)
 
 
 def test_it_is_nearly_as_close_as_open3d(face):

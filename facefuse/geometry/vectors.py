@@ -1,0 +1,54 @@
+"""Arithmetic on (x, y, z) tuples, for kernels. A tuple lives in registers, where a small array would be allocated."""
+
+import numpy as np
+
+from facefuse.arrays import Floats, Ints
+from facefuse.kernel import inline
+
+Vector = tuple[float, float, float]
+
+
+@inline
+def row(array: Floats, index: int, first: int = 0) -> Vector:
+    return array[index, first], array[index, first + 1], array[index, first + 2]
+
+
+@inline
+def set_row(array: Floats, index: int, vector: Vector) -> None:
+    array[index, 0], array[index, 1], array[index, 2] = vector
+
+
+@inline
+def corners_of(triangles: Ints, index: int) -> tuple[int, int, int]:
+    return np.uint32(triangles[index, 0]), np.uint32(triangles[index, 1]), np.uint32(triangles[index, 2])  # type: ignore[return-value]
+
+
+@inline
+def plus(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inline
+def minus(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inline
+def times(factor: float, a: Vector) -> Vector:
+    return factor * a[0], factor * a[1], factor * a[2]
+
+
+@inline
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline
+def normal_of(a: Vector, b: Vector, c: Vector) -> Vector:
+    """The triangle's normal, twice its area long."""
+    return cross(minus(b, a), minus(c, a))
