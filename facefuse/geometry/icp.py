@@ -1,21 +1,32 @@
 """Fit many starting poses to the mean face at once, by robust point-to-plane ICP, and score each fit."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from facefuse.arrays import Floats
 from facefuse.geometry import template
 from facefuse.geometry.patches import Patches, pool, surroundings
+from facefuse.geometry.vectors import Vector, column, cross, dot, minus, row
 from facefuse.kernel import inline, kernel
 
 _RELIEF_MM = (10.0, 28.0)
-_REACH_MM = 110.0
-_SCORE_WIDTH_MM = 7.0
+# Only the patches within this reach of the middle of the face take part in a fit.
+_REACH_MM, _MIDDLE_MM = 110.0, (0.0, 12.0, -30.0)
+_SCORE_WIDTH_MM, _RELIEF_WIDTH_MM = 7.0, 12.0
 _FACE_AREA_MM2 = 27000.0
 # The look-up table has 1 mm cells, with the nose tip in this row and column.
 _ROW, _COLUMN = 90, 76
 _ROWS, _COLUMNS = 204, 153
+# The kernel's workspace has a column for each patch in reach, and these rows. With one fixed width, LLVM can tell that
+# the rows do not overlap, and works on many patches at once.
+_POINT, _NORMAL, _RELIEF, _AREA = 0, 3, 6, 9  # as in `describe`
+_CELL, _PLANE, _OFFSET, _TRUST = 10, 11, 14, 15  # of the mean face behind the patch
+_TERMS, _HEIGHT = 16, 23  # the weighted Jacobian (6) and gap
+_WIDTH, _LANES = 16400, 16  # more patches than are in sight within the reach, and how many to pad them to
+_F: Any = np.float32
+_Frame = tuple[Vector, Vector, Vector, Vector]  # the face's axes, and its nose
 
 
 def describe(patches: Patches, with_relief: bool = True) -> Floats:
@@ -43,7 +54,7 @@ def refine(rows: Floats, poses: Floats, widths_mm: tuple[float, ...]) -> tuple[F
 
 @cache
 def _table() -> Floats:
-    """For each cell: the tangent plane (normal, offset), the relief and the weight."""
+    """For each cell: the tangent plane (normal, offset), how far to trust it, and the relief."""
     y, x = np.mgrid[-_ROW : _ROWS - _ROW, -_COLUMN : _COLUMNS - _COLUMN].astype(float)
     z = template.mean_face(x, y)
     slope_y, slope_x = np.gradient(z)
@@ -53,93 +64,116 @@ def _table() -> Floats:
     face = Patches(points[inside], vectors[inside])
     table = np.zeros((_ROWS, _COLUMNS, 8), np.float32)
     table[..., :3], table[..., 3] = normals, (normals * points).sum(axis=2)
-    table[inside, 4:7] = _relief(pool(face, 3.0), face.points)
+    table[inside, 5:] = _relief(pool(face, 3.0), face.points)
     # Hair covers the top of the forehead, and the mouth and jaw move.
-    table[..., 7] = inside * np.interp(y, [-60, -15, 65, 100], [0.5, 1, 1, 0.3])
-    return table
+    table[..., 4] = inside * np.interp(y, [-60, -15, 65, 100], [0.5, 1, 1, 0.3])
+    return table.reshape(-1, 8)
 
 
 @kernel
 def _fit(rows: Floats, poses: Floats, widths: Floats, table: Floats) -> Floats:
     """Move each pose in place, and return its matched and missed area, and three sums of products of relief."""
-    sums = np.zeros((len(poses), 5))
-    near, matches = np.empty((10, len(rows)), np.float32), np.empty((13, len(rows)), np.float32)
-    system = np.empty((6, 7))
+    assert rows.shape[1] == 10 and table.shape[1] == 8
+    sums, system = np.empty((len(poses), 5)), np.empty((6, 7))
+    work = np.empty((_HEIGHT, _WIDTH), np.float32)
     for p in range(len(poses)):
-        pose = poses[p]
-        count = np.uint64(0)
-        for i in range(len(rows)):
-            x, y, z = rows[i, 0] - pose[0, 3], rows[i, 1] - pose[1, 3], rows[i, 2] - pose[2, 3]
-            x, y, z = _to_face(pose, x, y, z)
-            if x * x + (y - 12) ** 2 + (z + 30) ** 2 < _REACH_MM**2:
-                for k in range(10):
-                    near[k, count] = rows[i, k]
-                count += np.uint64(1)
+        pose, origin = poses[p], (poses[p, 0, 3], poses[p, 1, 3], poses[p, 2, 3])
+        count = _take_in_reach(rows, pose, origin, work)
         for step in range(len(widths) + 1):
-            found = _match(near, count, pose, table, matches, step == len(widths))
+            frame = _frame(pose, origin)
+            _look_up(work, count, frame, table)
             if step < len(widths):
-                _normal_equations(matches, found, np.float32(widths[step]), system)
+                _normal_equations(work, count, frame, _F(widths[step]), system)
                 _solve(system)
                 _move(pose, system)
-        for n in range(found):
-            gap, agreement, area = matches[6, n], matches[7, n], matches[8, n]
-            close = area / (1 + (gap / _SCORE_WIDTH_MM) ** 2) ** 2
-            sums[p, 0] += close * agreement
-            sums[p, 1] += area - close
-            for k in range(3):
-                sums[p, 2 + k] += matches[9 + k, n] * area / (1 + (gap / 12) ** 4)
+        sums[p] = _score(work, count, frame, table)
     return sums
 
 
 @inline
-def _match(near: Floats, count: int, pose: Floats, table: Floats, matches: Floats, with_relief: bool) -> np.uint64:
-    """Pair patches with the tangent planes behind them, and return how many have one.
-
-    A column of `matches` is the Jacobian (6), the gap, how well the normals agree, the area, and 3 products of relief.
-    """
-    found = np.uint64(0)
-    for i in range(count):
-        x, y, z = _to_face(pose, near[0, i] - pose[0, 3], near[1, i] - pose[1, 3], near[2, i] - pose[2, 3])
-        r, c = (
-            np.uint32(min(max(y + _ROW + 0.5, 0), _ROWS - 1)),
-            np.uint32(min(max(x + _COLUMN + 0.5, 0), _COLUMNS - 1)),
-        )
-        nx, ny, nz = table[r, c, 0], table[r, c, 1], table[r, c, 2]
-        mx, my, mz = _to_face(pose, near[3, i], near[4, i], near[5, i])
-        matches[0, found], matches[1, found], matches[2, found] = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx
-        matches[3, found], matches[4, found], matches[5, found] = nx, ny, nz
-        matches[6, found] = nx * x + ny * y + nz * z - table[r, c, 3]
-        matches[7, found] = max(nx * mx + ny * my + nz * mz, 0.0) ** 2
-        matches[8, found] = near[9, i] * table[r, c, 7]
-        if with_relief:
-            ax, ay, az = _to_face(pose, near[6, i], near[7, i], near[8, i])
-            bx, by, bz = table[r, c, 4], table[r, c, 5], table[r, c, 6]
-            matches[9, found] = ax * bx + ay * by + az * bz
-            matches[10, found], matches[11, found] = ax * ax + ay * ay + az * az, bx * bx + by * by + bz * bz
-        found += np.uint64(table[r, c, 7] > 0)
-    return found
+def _take_in_reach(rows: Floats, pose: Floats, origin: Vector, work: Floats) -> np.uint64:
+    """Copy the patches near this pose, less `origin` so that single precision will do, and pad them with empty ones."""
+    centre = (
+        origin[0] + dot(row(pose, 0), _MIDDLE_MM),
+        origin[1] + dot(row(pose, 1), _MIDDLE_MM),
+        origin[2] + dot(row(pose, 2), _MIDDLE_MM),
+    )
+    count = np.uint64(0)
+    for i in range(len(rows)):
+        offset = minus(row(rows, i), centre)
+        if dot(offset, offset) < _REACH_MM**2 and count < _WIDTH:
+            for k in range(10):
+                work[k, count] = rows[i, k] - (origin[k] if k < 3 else 0.0)
+            count += np.uint64(1)
+    while count % _LANES:
+        for k in range(10):
+            work[k, count] = 0
+        count += np.uint64(1)
+    return count
 
 
 @inline
-def _normal_equations(matches: Floats, found: int, width: float, system: Floats) -> None:
-    for n in range(found):
-        loss = np.float32(1) + (matches[6, n] / width) ** 2
-        matches[12, n] = matches[7, n] * matches[8, n] / (loss * loss)
+def _frame(pose: Floats, origin: Vector) -> _Frame:
+    return (
+        (_F(pose[0, 0]), _F(pose[1, 0]), _F(pose[2, 0])),
+        (_F(pose[0, 1]), _F(pose[1, 1]), _F(pose[2, 1])),
+        (_F(pose[0, 2]), _F(pose[1, 2]), _F(pose[2, 2])),
+        (_F(pose[0, 3] - origin[0]), _F(pose[1, 3] - origin[1]), _F(pose[2, 3] - origin[2])),
+    )
+
+
+@inline
+def _to_face(frame: _Frame, vector: Vector) -> Vector:
+    return dot(frame[0], vector), dot(frame[1], vector), dot(frame[2], vector)
+
+
+@inline
+def _look_up(work: Floats, count: int, frame: _Frame, table: Floats) -> None:
+    for i in range(count):
+        x, y, _ = _to_face(frame, minus(column(work, _POINT, i), frame[3]))
+        r = np.floor(min(max(_F(0), y + _F(_ROW + 0.5)), _F(_ROWS - 1)))
+        work[_CELL, i] = r * _F(_COLUMNS) + min(max(_F(0), x + _F(_COLUMN + 0.5)), _F(_COLUMNS - 1))
+    for i in range(count):
+        cell = np.uint32(work[_CELL, i])
+        for k in range(5):
+            work[_PLANE + k, i] = table[cell, k]
+
+
+@inline
+def _match(work: Floats, i: int, frame: _Frame) -> tuple[Vector, Vector, float, float, float]:
+    """A patch in the face's frame, the normal behind it, the gap, the cosine between the normals, and its weight."""
+    point, plane = _to_face(frame, minus(column(work, _POINT, i), frame[3])), column(work, _PLANE, i)
+    cosine = max(dot(plane, _to_face(frame, column(work, _NORMAL, i))), _F(0))
+    return point, plane, dot(plane, point) - work[_OFFSET, i], cosine, work[_AREA, i] * work[_TRUST, i]
+
+
+@inline
+def _normal_equations(work: Floats, count: int, frame: _Frame, width: float, system: Floats) -> None:
+    for i in range(count):
+        point, plane, gap, cosine, area = _match(work, i, frame)
+        root_weight = cosine * np.sqrt(area) / (_F(1) + gap * gap / (width * width))
+        terms = (*cross(point, plane), *plane, gap)
+        for k in range(7):
+            work[_TERMS + k, i] = root_weight * terms[k]
     for a in range(6):
         for b in range(a, 7):
-            total = np.float32(0)
-            for n in range(found):
-                total += matches[12, n] * matches[a, n] * matches[b, n]
+            total = _F(0)
+            for i in range(count):
+                total += work[_TERMS + a, i] * work[_TERMS + b, i]
             system[a, b] = total
 
 
 @inline
-def _to_face(pose: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
-    return (
-        pose[0, 0] * x + pose[1, 0] * y + pose[2, 0] * z,
-        pose[0, 1] * x + pose[1, 1] * y + pose[2, 1] * z,
-        pose[0, 2] * x + pose[1, 2] * y + pose[2, 2] * z,
-    )
+def _score(work: Floats, count: int, frame: _Frame, table: Floats) -> tuple[float, ...]:
+    matched = missed = shared = own = theirs = _F(0)
+    for i in range(count):
+        _, _, gap, cosine, area = _match(work, i, frame)
+        loss, wide = _F(1) + gap * gap / _F(_SCORE_WIDTH_MM**2), gap * gap / _F(_RELIEF_WIDTH_MM**2)
+        close, weight = area / (loss * loss), area / (_F(1) + wide * wide)
+        matched, missed = matched + close * cosine * cosine, missed + area - close
+        a, b = _to_face(frame, column(work, _RELIEF, i)), row(table, np.uint32(work[_CELL, i]), 5)
+        shared, own, theirs = shared + weight * dot(a, b), own + weight * dot(a, a), theirs + weight * dot(b, b)
+    return matched, missed, shared, own, theirs
 
 
 @inline

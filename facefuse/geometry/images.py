@@ -12,7 +12,8 @@ from facefuse.geometry import head
 from facefuse.geometry.grid import Grid
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
-from facefuse.kernel import kernel
+from facefuse.geometry.vectors import Vector, corners_of, dot, minus, points_of
+from facefuse.kernel import inline, kernel
 
 # A pixel this far off the mean face is the neck, a collar or a hand.
 _CLUTTER_MM = 25.0
@@ -118,15 +119,19 @@ IMAGE_KINDS: dict[str, ImageKind] = {
 
 @kernel
 def _mean_edge_lengths(vertices: Floats, triangles: Ints) -> Floats:
-    lengths, counts = np.zeros(len(vertices)), np.zeros(len(vertices))
+    assert vertices.shape[1] == 3 and triangles.shape[1] == 3
+    lengths, counts = np.zeros(len(vertices)), np.zeros(len(vertices), np.int32)
     for t in range(len(triangles)):
-        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
-        for _ in range(3):
-            x, y, z = vertices[a, 0] - vertices[b, 0], vertices[a, 1] - vertices[b, 1], vertices[a, 2] - vertices[b, 2]
-            length = np.sqrt(x * x + y * y + z * z)
-            lengths[a], lengths[b] = lengths[a] + length, lengths[b] + length
-            counts[a], counts[b] = counts[a] + 1, counts[b] + 1
-            a, b, c = b, c, a
+        (i, j, k), (a, b, c) = corners_of(triangles, t), points_of(vertices, triangles, t)
+        ab, bc, ca = _distance(a, b), _distance(b, c), _distance(c, a)
+        for v, both in (i, ab + ca), (j, ab + bc), (k, bc + ca):
+            lengths[v] += both
+            counts[v] += 2
     for v in range(len(vertices)):
-        lengths[v] /= max(counts[v], 1.0)
+        lengths[v] /= max(counts[v], 1)
     return lengths
+
+
+@inline
+def _distance(a: Vector, b: Vector) -> float:
+    return np.sqrt(np.float32(dot(minus(a, b), minus(a, b))))

@@ -6,6 +6,7 @@ import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.errors import FacefuseError
+from facefuse.geometry.vectors import corners_of, row, set_row
 from facefuse.kernel import kernel
 
 
@@ -50,9 +51,10 @@ def grid_triangles(rows: int, columns: int) -> Ints:
 @kernel
 def triangles_among(triangles: Ints, chosen: Bools) -> Bools:
     """Which triangles have all three corners among the chosen vertices."""
+    assert triangles.shape[1] == 3
     among = np.empty(len(triangles), np.bool_)
     for t in range(len(triangles)):
-        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
+        a, b, c = corners_of(triangles, t)
         among[t] = chosen[a] & chosen[b] & chosen[c]
     return among
 
@@ -60,6 +62,7 @@ def triangles_among(triangles: Ints, chosen: Bools) -> Bools:
 @kernel
 def renumber(triangles: Ints, keep: Bools, count: int) -> tuple[Ints, Ints]:
     """The vertices that the kept triangles use, in order of first use, and those triangles in the new numbers."""
+    assert triangles.shape[1] == 3
     number = np.full(count, -1, np.int32)
     used = np.empty(count, np.int32)
     kept = np.empty((len(triangles), 3), np.int32)
@@ -84,39 +87,38 @@ def number_rows(rows: Ints) -> Ints:
 
 @kernel
 def _first_equal_row(rows: Ints) -> Ints:
-    """For each row of three int64, the index of the first row equal to it."""
+    """For each row of three integers, the index of the first row equal to it."""
+    assert rows.shape[1] == 3
     bits = 4
     while 1 << bits < 3 * len(rows):
         bits += 1
     table = np.full(1 << bits, -1, np.int32)
     first = np.empty(len(rows), np.int32)
     for i in range(len(rows)):
-        a, b, c = rows[i, 0], rows[i, 1], rows[i, 2]
+        a, b, c = row(rows, i)
         mixed = np.uint64(0)
-        for value in (a, b, c):
+        for value in a, b, c:
             mixed = (mixed ^ (mixed >> np.uint64(29)) ^ np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15)
-        slot = np.int64(mixed >> np.uint64(64 - bits))
-        j = table[slot]
-        while j >= 0 and (rows[j, 0] != a or rows[j, 1] != b or rows[j, 2] != c):
-            slot = (slot + 1) & (len(table) - 1)
-            j = table[slot]
-        if j < 0:
-            table[slot] = j = i
-        first[i] = j
+        slot = mixed >> np.uint64(64 - bits)
+        while table[slot] >= 0 and row(rows, np.uint32(table[slot])) != (a, b, c):
+            slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
+        if table[slot] < 0:
+            table[slot] = i
+        first[i] = table[slot]
     return first
 
 
 @kernel
 def _proper_triangles(triangles: Ints, first: Ints) -> tuple[Ints, Ints]:
     """The triangles with three distinct valid corners after welding, and the same with sorted corners."""
-    kept = np.empty((len(triangles), 3), np.int32)
-    ordered = np.empty((len(triangles), 3), np.int64)
-    m = 0
+    assert triangles.shape[1] == 3
+    kept, ordered = np.empty((len(triangles), 3), np.int32), np.empty((len(triangles), 3), np.int32)
+    m = np.uint64(0)
     for t in range(len(triangles)):
-        a, b, c = first[triangles[t, 0]], first[triangles[t, 1]], first[triangles[t, 2]]
+        i, j, k = corners_of(triangles, t)
+        a, b, c = first[i], first[j], first[k]
         low, high = min(a, b, c), max(a, b, c)
-        if low >= 0 and a != b and b != c and a != c:
-            kept[m, 0], kept[m, 1], kept[m, 2] = a, b, c
-            ordered[m, 0], ordered[m, 1], ordered[m, 2] = low, a + b + c - low - high, high
-            m += 1
+        set_row(kept, m, (a, b, c))
+        set_row(ordered, m, (low, np.int32(a + b + c - low - high), high))
+        m += np.uint64((low >= 0) & (a != b) & (b != c) & (a != c))
     return kept[:m], ordered[:m]

@@ -6,10 +6,25 @@ import numpy as np
 
 from facefuse.arrays import Floats, Ints
 from facefuse.geometry.mesh import Mesh, number_rows
-from facefuse.kernel import kernel
+from facefuse.geometry.vectors import (
+    Vector,
+    column,
+    dot,
+    larger,
+    minus,
+    normal_of,
+    plus,
+    points_of,
+    row,
+    set_row,
+    times,
+)
+from facefuse.kernel import inline, kernel
 
 # No triangle of a face is this long; a wall's may be.
 _LONGEST_EDGE_MM = 60.0
+_STRIP_MM = 2.0**20  # taller than any scan
+_LANES = np.uint64(16)  # a loop of a multiple of this many steps has no slow remainder
 
 
 class Patches(NamedTuple):
@@ -37,7 +52,11 @@ class Patches(NamedTuple):
 
 def sample(mesh: Mesh, cell_mm: float) -> Patches:
     """A patch for each cube of a grid that is in sight from +z. Normals point that way, whatever the winding."""
-    points, vectors = pool(Patches(*_split_triangles(mesh.vertices, mesh.triangles, cell_mm)), cell_mm)
+    points, vectors, long, cuts = _merge_short(*mesh, cell_mm)
+    if len(long):
+        more_points, more_vectors = _split_long(mesh.vertices, mesh.triangles[long], cuts)
+        points, vectors = np.r_[points, more_points], np.r_[vectors, more_vectors]
+    points, vectors = pool(Patches(points, vectors), cell_mm)
     columns = number_rows(np.floor(points * (1 / cell_mm, 1 / cell_mm, 0)).astype(np.int64))
     front = np.full(len(points), -np.inf)
     np.maximum.at(front, columns, points[:, 2])
@@ -55,102 +74,124 @@ def pool(patches: Patches, cell_mm: float) -> Patches:
 
 def surroundings(patches: Patches, centres: Floats, radius_mm: float) -> Patches:
     """The patches within a radius of each centre, merged into one."""
-
-    def key(points: Floats) -> Ints:
-        return np.floor(points[:, 0] / radius_mm).astype(np.int64) * 2**24 + np.floor(points[:, 1] / radius_mm).astype(
-            np.int64
-        )
-
-    keys = key(patches.points)
-    order = np.argsort(keys, kind="stable")
-    columns = key(centres)[:, None] + np.array([-1, 0, 1]) * 2**24
-    starts, stops = np.searchsorted(keys[order], columns - 1), np.searchsorted(keys[order], columns + 2)
-    return Patches(
-        *_sum_near(
-            patches.points[order], patches.vectors[order], patches.areas[order], centres, starts, stops, radius_mm
-        )
+    # In the order of these keys, the patches that may be near a centre are three runs, one in each strip across x.
+    keys, centre_keys = (
+        np.floor(each[:, 0] / radius_mm) * _STRIP_MM + each[:, 1] for each in (patches.points, centres)
     )
+    order = np.argsort(keys)
+    middle = patches.points[order[len(order) // 2]] if len(order) else 0  # so that single precision will do
+    columns = np.zeros((7, len(order) + int(_LANES)), np.float32)
+    columns[:, : len(order)] = np.column_stack([patches.points - middle, patches.vectors, patches.areas])[order].T
+    means, sums = _sum_near(
+        columns,
+        np.r_[keys[order], np.inf],
+        (centres - middle).astype(np.float32),
+        centre_keys,
+        np.argsort(centre_keys),
+        radius_mm,
+    )
+    return Patches(centres + means, sums)
 
 
 @kernel
-def _split_triangles(vertices: Floats, triangles: Ints, cell_mm: float) -> tuple[Floats, Floats]:
-    """Points spread over each triangle, more for a long one, each with its share of the area.
+def _merge_short(vertices: Floats, triangles: Ints, cell_mm: float) -> tuple[Floats, Floats, Ints, Ints]:
+    """A patch for each run of short triangles in one cell, which in a scanner's order is several.
 
-    Points that follow each other in one cell are merged at once, which in a scanner's order is most of them.
+    Also the triangles that are too long for that, and how many times to cut the sides of each.
     """
-    cuts = np.empty(len(triangles), np.int32)
-    total = 0
-    for t in range(len(triangles)):
-        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
-        reach = 0.0
-        for k in range(3):
-            reach = max(reach, abs(vertices[b, k] - vertices[a, k]), abs(vertices[c, k] - vertices[a, k]))
-        cuts[t] = 1 + int(reach / (2 * cell_mm)) if reach < _LONGEST_EDGE_MM else 0
-        total += cuts[t] * (cuts[t] + 1) // 2
-    points, vectors = np.empty((total + 1, 3)), np.empty((total + 1, 3))
-    n, last_cell = np.uint64(0), (np.nan, np.nan, np.nan)
-    area = px = py = pz = sx = sy = sz = 0.0
-    for t in range(len(triangles)):
-        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
-        ux, uy, uz = vertices[b, 0] - vertices[a, 0], vertices[b, 1] - vertices[a, 1], vertices[b, 2] - vertices[a, 2]
-        vx, vy, vz = vertices[c, 0] - vertices[a, 0], vertices[c, 1] - vertices[a, 1], vertices[c, 2] - vertices[a, 2]
-        nx, ny, nz = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        cut = cuts[t]
-        share = (1.0 if nz >= 0 else -1.0) / (cut * (cut + 1.0))
-        piece = abs(share) * np.sqrt(nx * nx + ny * ny + nz * nz) + 1e-12
+    assert vertices.shape[1] == 3 and triangles.shape[1] == 3
+    count = len(triangles)
+    points, vectors, areas = np.empty((count + 1, 3)), np.empty((count + 1, 3)), np.empty(count + 1)
+    long, cuts = np.empty(count, np.int32), np.empty(count, np.int32)
+    n, m, last_cell = np.uint64(0), 0, np.nan
+    area, point_sum, vector_sum = 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+    for t in range(count):
+        a, b, c = points_of(vertices, triangles, t)
+        (ux, uy, uz), (vx, vy, vz) = minus(b, a), minus(c, a)
+        reach = larger(larger(larger(abs(ux), abs(uy)), larger(abs(uz), abs(vx))), larger(abs(vy), abs(vz)))
+        if reach >= 2 * cell_mm:
+            if reach < _LONGEST_EDGE_MM:
+                long[m], cuts[m] = t, 1 + int(reach / (2 * cell_mm))
+                m += 1
+            continue
+        point, vector = times(1 / 3, plus(a, plus(b, c))), _facing_vector(a, b, c)
+        x, y, z = times(1 / cell_mm, point)
+        cell = np.floor(x) + 4096 * np.floor(y) + 4096**2 * np.floor(z)
+        if cell != last_cell:
+            n, last_cell = n + np.uint64(1), cell
+            area, point_sum, vector_sum = 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+        piece = np.sqrt(dot(vector, vector)) + 1e-12
+        area, point_sum, vector_sum = area + piece, plus(point_sum, times(piece, point)), plus(vector_sum, vector)
+        areas[n] = area
+        set_row(points, n, point_sum)
+        set_row(vectors, n, vector_sum)
+    last = np.int64(n) + 1
+    for k in range(1, last):
+        set_row(points, k, times(1 / areas[k], row(points, k)))
+    return points[1:last], vectors[1:last], long[:m], cuts[:m]
+
+
+@kernel
+def _split_long(vertices: Floats, triangles: Ints, cuts: Ints) -> tuple[Floats, Floats]:
+    """Points spread over each triangle, each with its share of the area."""
+    total = n = 0
+    for cut in cuts:
+        total += cut * (cut + 1) // 2
+    points, vectors = np.empty((total, 3)), np.empty((total, 3))
+    for t, cut in enumerate(cuts):
+        a, b, c = points_of(vertices, triangles, t)
         for i in range(cut):
             for j in range(cut - i):
-                u, v = (i + 1 / 3) / cut, (j + 1 / 3) / cut
-                x, y, z = (
-                    vertices[a, 0] + u * ux + v * vx,
-                    vertices[a, 1] + u * uy + v * vy,
-                    vertices[a, 2] + u * uz + v * vz,
-                )
-                cell = np.floor(x / cell_mm), np.floor(y / cell_mm), np.floor(z / cell_mm)
-                if cell != last_cell:
-                    n, last_cell = n + np.uint64(1), cell
-                    area = px = py = pz = sx = sy = sz = 0.0
-                area, px, py, pz = area + piece, px + piece * x, py + piece * y, pz + piece * z
-                sx, sy, sz = sx + share * nx, sy + share * ny, sz + share * nz
-                points[n, 0], points[n, 1], points[n, 2] = px / area, py / area, pz / area
-                vectors[n, 0], vectors[n, 1], vectors[n, 2] = sx, sy, sz
-    return points[1 : n + np.uint64(1)], vectors[1 : n + np.uint64(1)]
+                offset = plus(times((i + 1 / 3) / cut, minus(b, a)), times((j + 1 / 3) / cut, minus(c, a)))
+                set_row(points, n, plus(a, offset))
+                set_row(vectors, n, times(2 / (cut * (cut + 1)), _facing_vector(a, b, c)))
+                n += 1
+    return points, vectors
+
+
+@inline
+def _facing_vector(a: Vector, b: Vector, c: Vector) -> Vector:
+    """A triangle's normal on the side of +z, times its area."""
+    normal = normal_of(a, b, c)
+    return times(0.5 if normal[2] >= 0 else -0.5, normal)
 
 
 @kernel
 def _sum_cells(points: Floats, vectors: Floats, cells: Ints, count: int) -> tuple[Floats, Floats]:
+    assert points.shape[1] == 3 and vectors.shape[1] == 3
     centres, sums, areas = np.zeros((count, 3)), np.zeros((count, 3)), np.full(count, 1e-12)
     for i in range(len(points)):
-        area = np.sqrt(vectors[i, 0] ** 2 + vectors[i, 1] ** 2 + vectors[i, 2] ** 2)
-        areas[cells[i]] += area
-        for k in range(3):
-            centres[cells[i], k] += area * points[i, k]
-            sums[cells[i], k] += vectors[i, k]
-    for cell in range(count):
-        for k in range(3):
-            centres[cell, k] /= areas[cell]
+        cell, vector = np.uint32(cells[i]), row(vectors, i)
+        area = np.sqrt(dot(vector, vector))
+        areas[cell] += area
+        set_row(centres, cell, plus(row(centres, cell), times(area, row(points, i))))
+        set_row(sums, cell, plus(row(sums, cell), vector))
+    for i in range(count):
+        set_row(centres, i, times(1 / areas[i], row(centres, i)))
     return centres, sums
 
 
 @kernel
 def _sum_near(
-    points: Floats, vectors: Floats, areas: Floats, centres: Floats, starts: Ints, stops: Ints, radius: float
+    columns: Floats, keys: Floats, centres: Floats, centre_keys: Floats, order: Ints, radius: float
 ) -> tuple[Floats, Floats]:
+    """For each centre, the mean offset of the patches near it, and the sum of their vectors."""
     means, sums = np.empty((len(centres), 3)), np.empty((len(centres), 3))
-    for i in range(len(centres)):
-        x = y = z = nx = ny = nz = 0.0
-        total = 1e-12
-        for column in range(3):
-            for j in range(np.uint64(starts[i, column]), np.uint64(stops[i, column])):
-                dx, dy, dz = points[j, 0] - centres[i, 0], points[j, 1] - centres[i, 1], points[j, 2] - centres[i, 2]
-                near = 1.0 if dx * dx + dy * dy + dz * dz < radius * radius else 0.0
-                area = near * areas[j]
-                x, y, z, total = x + area * dx, y + area * dy, z + area * dz, total + area
-                nx, ny, nz = nx + near * vectors[j, 0], ny + near * vectors[j, 1], nz + near * vectors[j, 2]
-        means[i, 0], means[i, 1], means[i, 2] = (
-            centres[i, 0] + x / total,
-            centres[i, 1] + y / total,
-            centres[i, 2] + z / total,
-        )
-        sums[i, 0], sums[i, 1], sums[i, 2] = nx, ny, nz
+    zero, limit = np.float32(0), np.float32(radius * radius)
+    runs = np.zeros((3, 2), np.uint64)
+    for i in order:
+        total, offset_sum, vector_sum = np.float32(1e-12), (zero, zero, zero), (zero, zero, zero)
+        for strip in range(3):
+            for end in range(2):
+                while keys[runs[strip, end]] < centre_keys[i] + (strip - 1) * _STRIP_MM + (2 * end - 1) * radius:
+                    runs[strip, end] += np.uint64(1)
+            start, stop = runs[strip, 0], runs[strip, 1]
+            for j in range(start, start + (stop - start + _LANES - np.uint64(1)) // _LANES * _LANES):
+                offset = minus(column(columns, 0, j), row(centres, i))
+                near = np.float32((dot(offset, offset) < limit) & (j < stop))
+                area = near * columns[6, j]
+                total, offset_sum = total + area, plus(offset_sum, times(area, offset))
+                vector_sum = plus(vector_sum, times(near, column(columns, 3, j)))
+        set_row(means, i, times(1 / total, offset_sum))
+        set_row(sums, i, vector_sum)
     return means, sums

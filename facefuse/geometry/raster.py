@@ -3,7 +3,8 @@
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
-from facefuse.kernel import kernel
+from facefuse.geometry.vectors import corners_of, larger
+from facefuse.kernel import inline, kernel
 
 
 def rasterize(columns: Floats, rows: Floats, values: Floats, triangles: Ints, shape: tuple[int, int]) -> Floats:
@@ -18,20 +19,49 @@ def rasterize(columns: Floats, rows: Floats, values: Floats, triangles: Ints, sh
 
 @kernel
 def _draw(x: Floats, y: Floats, values: Floats, triangles: Ints, image: Floats) -> None:
+    assert triangles.shape[1] == 3
     channels, height, width = image.shape
+    # The first pixel at or after each vertex, and the last at or before it. A dense mesh's triangles mostly have none.
+    pixels = np.empty((len(x), 4), np.int64)
+    for n in range(len(x)):
+        pixels[n, 0], pixels[n, 1] = _around(x[n], width)
+        pixels[n, 2], pixels[n, 3] = _around(y[n], height)
+    visible, count = np.empty(len(triangles), np.uint32), np.uint64(0)
     for t in range(len(triangles)):
-        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
-        left, right = max(np.ceil(min(x[a], x[b], x[c])), 0.0), min(np.floor(max(x[a], x[b], x[c])), width - 1.0)
-        top, bottom = max(np.ceil(min(y[a], y[b], y[c])), 0.0), min(np.floor(max(y[a], y[b], y[c])), height - 1.0)
-        area = (x[b] - x[a]) * (y[c] - y[a]) - (x[c] - x[a]) * (y[b] - y[a])
-        if not ((left <= right) & (top <= bottom) & (area != 0)):
-            continue
-        for row in range(int(top), int(bottom) + 1):
-            for column in range(int(left), int(right) + 1):
-                u = ((column - x[a]) * (y[c] - y[a]) - (x[c] - x[a]) * (row - y[a])) / area
-                v = ((x[b] - x[a]) * (row - y[a]) - (column - x[a]) * (y[b] - y[a])) / area
-                w = 1 - u - v
-                depth = w * values[a, 0] + u * values[b, 0] + v * values[c, 0]
-                if min(u, v, w) > -1e-9 and not depth <= image[0, row, column]:
+        left, right, top, bottom = _bounds(pixels, triangles, t)
+        visible[count] = t
+        count += np.uint64((left <= right) & (top <= bottom))
+    for n in range(count):
+        (a, b, c), (left, right, top, bottom) = (
+            corners_of(triangles, visible[n]),
+            _bounds(pixels, triangles, visible[n]),
+        )
+        xa, ya, xb, yb, xc, yc = x[a], y[a], x[b] - x[a], y[b] - y[a], x[c] - x[a], y[c] - y[a]
+        scale = 1 / (xb * yc - xc * yb)
+        row, column = top, left
+        while row <= bottom:
+            u, v = ((column - xa) * yc - xc * (row - ya)) * scale, (xb * (row - ya) - (column - xa) * yb) * scale
+            w = 1 - u - v
+            if (u > -1e-9) & (v > -1e-9) & (w > -1e-9):
+                i, j = np.uint64(row), np.uint64(column)
+                if not w * values[a, 0] + u * values[b, 0] + v * values[c, 0] <= image[0, i, j]:
                     for k in range(channels):
-                        image[k, row, column] = w * values[a, k] + u * values[b, k] + v * values[c, k]
+                        image[k, i, j] = w * values[a, k] + u * values[b, k] + v * values[c, k]
+            row, column = (row, column + 1) if column < right else (row + 1, left)
+
+
+@inline
+def _around(place: float, size: int) -> tuple[int, int]:
+    place = -larger(-larger(place, -1.0), -float(size))
+    return max(int(np.ceil(place)), 0), min(int(np.floor(place)), size - 1)
+
+
+@inline
+def _bounds(pixels: Ints, triangles: Ints, t: int) -> tuple[int, int, int, int]:
+    a, b, c = corners_of(triangles, t)
+    return (
+        min(pixels[a, 0], pixels[b, 0], pixels[c, 0]),
+        max(pixels[a, 1], pixels[b, 1], pixels[c, 1]),
+        min(pixels[a, 2], pixels[b, 2], pixels[c, 2]),
+        max(pixels[a, 3], pixels[b, 3], pixels[c, 3]),
+    )

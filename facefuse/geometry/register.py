@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats
+from facefuse.arrays import Bools, Floats
 from facefuse.geometry import icp
-from facefuse.geometry.mesh import Mesh, number_rows, renumber, triangles_among
+from facefuse.geometry.mesh import Mesh, number_rows, submesh, triangles_among
 from facefuse.geometry.patches import Patches, sample, surroundings
 from facefuse.geometry.rotations import turn
 from facefuse.geometry.triangulate import triangulate_cloud
+from facefuse.geometry.vectors import dot, minus, row, set_row
+from facefuse.kernel import kernel
 
 # Spheres, boxes and random hills score under NO_FACE. A head the wrong way up may reach _LIKELY, but not _SURE.
 NO_FACE, _LIKELY, _SURE = 0.18, 0.23, 0.32
@@ -69,19 +71,32 @@ def find_face(
 
 def crop(scan: Mesh, face: Face, radius_mm: float) -> Mesh:
     """The surface within a radius of the nose, turned frontal, with the nose at the origin, wound outwards."""
-    # By rows of x, y and z, which NumPy runs through several times faster than rows of three.
-    axes = (face.scale * face.rotation.T) @ scan.vertices.T - (face.origin @ face.rotation)[:, None]
-    vertices, near = axes.T, np.square(axes).sum(axis=0) < radius_mm**2
+    vertices, near = _moved(
+        scan.vertices, np.ascontiguousarray(face.scale * face.rotation.T), face.origin @ face.rotation, float(radius_mm)
+    )
     if not len(scan.triangles):
         # A cloud is joined up as the scanner saw it, or from the front if the face does not look that way.
         view = face.rotation if face.rotation[2, 2] > 0.35 else np.eye(3)
         points, triangles = triangulate_cloud(vertices[near] @ view.T)
         return Mesh(points @ view, triangles)
-    used, triangles = renumber(scan.triangles, triangles_among(scan.triangles, near), len(near))
-    vertices = np.ascontiguousarray(axes.take(used, axis=1).T)
+    vertices, triangles = submesh(Mesh(vertices, scan.triangles), triangles_among(scan.triangles, near))
     a, b, c = vertices[triangles[:: max(len(triangles) // 500, 1)].T]
     inwards = np.sign(np.cross(b - a, c - a)[:, 2]).sum() < 0
     return Mesh(vertices, np.ascontiguousarray(triangles[:, ::-1]) if inwards else triangles)
+
+
+@kernel
+def _moved(vertices: Floats, matrix: Floats, shift: Floats, radius: float) -> tuple[Floats, Bools]:
+    """`matrix @ vertex - shift` for each vertex, and whether that is within the radius."""
+    assert vertices.shape[1] == 3
+    moved, near = np.empty((len(vertices), 3)), np.empty(len(vertices), np.bool_)
+    x, y, z, offset = row(matrix, 0), row(matrix, 1), row(matrix, 2), (shift[0], shift[1], shift[2])
+    for v in range(len(vertices)):
+        point = row(vertices, v)
+        point = minus((dot(x, point), dot(y, point), dot(z, point)), offset)
+        set_row(moved, v, point)
+        near[v] = dot(point, point) < radius * radius
+    return moved, near
 
 
 def _patches(scan: Mesh, transform: Floats) -> Patches:

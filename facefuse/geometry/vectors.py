@@ -14,6 +14,11 @@ def row(array: Floats, index: int, first: int = 0) -> Vector:
 
 
 @inline
+def column(array: Floats, first: int, index: int) -> Vector:
+    return array[first, index], array[first + 1, index], array[first + 2, index]
+
+
+@inline
 def set_row(array: Floats, index: int, vector: Vector) -> None:
     array[index, 0], array[index, 1], array[index, 2] = vector
 
@@ -21,6 +26,18 @@ def set_row(array: Floats, index: int, vector: Vector) -> None:
 @inline
 def corners_of(triangles: Ints, index: int) -> tuple[int, int, int]:
     return np.uint32(triangles[index, 0]), np.uint32(triangles[index, 1]), np.uint32(triangles[index, 2])  # type: ignore[return-value]
+
+
+@inline
+def points_of(vertices: Floats, triangles: Ints, index: int) -> tuple[Vector, Vector, Vector]:
+    a, b, c = corners_of(triangles, index)
+    return row(vertices, a), row(vertices, b), row(vertices, c)
+
+
+@inline
+def larger(a: float, b: float) -> float:
+    """One instruction, where `max` takes several to deal with NaN."""
+    return a if a > b else b
 
 
 @inline
