@@ -9,6 +9,8 @@ import numpy as np
 
 # Fast arithmetic, but without the promise that no value is NaN or infinite, which marks missing data here.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}}
+# A loop of a multiple of this many steps works on whole vectors, with no slow remainder.
+LANES = 16
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -115,10 +115,10 @@ class Fitted:
             if row not in self._sensors:
                 found, _ = fit_sets({"": merged[self.train]}, self._labels, self.folds, self.recipe.extraction)
                 self._sensors[row] = found[""]
-            return [self._sensors[row]], stack_sets([self._sensors[row](merged)])
+            return [self._sensors[row]], stack_sets([self._project(self._sensors[row], merged)])
         projections = self._pca if row.space == "pca" else self.projections
         features = self._features.setdefault((row.space, hidden if hidden in self.samples.probe_sets else None), {})
-        features |= {name: projections[name](sets[name]) for name in row.sets if name not in features}
+        features |= {name: self._project(projections[name], sets[name]) for name in row.sets if name not in features}
         return [projections[name] for name in row.sets], stack_sets([features[name] for name in row.sets])
 
     def spread(self, scores: Floats, condition: Condition) -> Floats:
@@ -138,6 +138,13 @@ class Fitted:
             terms[index, self.samples.labels[self.people_scans]] = np.nansum(between / within, axis=1)
         return terms
 
+    def _project(self, projection: Projection, data: Floats) -> Floats:
+        """A training scan is never a probe, and the fit has its features already."""
+        features, others = np.empty((len(data), projection.trained.shape[1]), np.float32), np.ones(len(data), bool)
+        others[self.train] = False
+        features[self.train], features[others] = projection.trained, projection(data[others])
+        return features
+
     def _folds(self, fold: Ints) -> list[Fold]:
         if self._new_people:
             size = int(np.median(np.unique(self._gallery_labels, return_counts=True)[1])) if len(self.gallery) else 1
@@ -151,7 +158,9 @@ class Fitted:
 
     def _view(self, row: Row, condition: Condition, fill: bool) -> tuple[Development, Trial]:
         projections, features = self.features(row)
-        _, probe_features = self.features(row, condition.hidden)
+        probe_features = (
+            self.features(row, condition.hidden)[1] if condition.hidden in self.samples.probe_sets else features
+        )
         removed = np.zeros(features.shape, bool)
         if condition.fraction and self.recipe.target in row.sets:
             index = row.sets.index(self.recipe.target)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
-from facefuse.features.lda import fit_lda, scatter
+from facefuse.features.lda import fit_lda, mean_present, scatter
 from facefuse.features.pca import Components
 
 
@@ -25,11 +25,12 @@ class Fold(NamedTuple):
 
 @dataclass
 class Projection:
-    """A linear map to features, and the training scans' features under the fit of each fold."""
+    """A linear map to features, and the training scans' features under it and under the fit of each fold."""
 
     mean: Floats
     axes: Floats | None  # (columns, features), or None to keep the columns
-    by_fold: list[Floats]  # each (training scans, features)
+    trained: Floats  # (training scans, features)
+    by_fold: list[Floats]  # each as `trained`
     scale: Floats | float = 1.0
 
     def __call__(self, data: Floats) -> Floats:
@@ -50,16 +51,17 @@ class Projection:
         return features
 
     def scaled(self, scale: Floats | float) -> "Projection":
-        return Projection(self.mean, self.axes, [features * scale for features in self.by_fold], self.scale * scale)
+        trained, *by_fold = (features * scale for features in (self.trained, *self.by_fold))
+        return Projection(self.mean, self.axes, trained, by_fold, self.scale * scale)
 
 
 def fit_set(
     data: Floats, labels: Ints, folds: Sequence[Fold], components: int, shrinkage: float
 ) -> tuple[Projection, Projection]:
     """PCA+LDA with unit out-of-fold spread within a class on each axis, and PCA alone."""
-    mean, centred = centre(data)
-    absent = np.isnan(centred)
-    centred[absent] = 0
+    mean = mean_present(data)
+    centred, absent = data - mean, np.isnan(data)
+    np.copyto(centred, 0, where=absent)
     usable = np.asarray(~absent.all(axis=1))
     unusable = np.where(usable, 0, np.nan).astype(data.dtype)[:, None]
     pca = Components(centred)
@@ -80,26 +82,26 @@ def fit_set(
             lda_by_fold.append(np.full_like(final, np.nan))
             continue
         fold_points, _, fold_axes = fit(rows)
-        pca_by_fold.append(np.pad(fold_points, ((0, 0), (0, points.shape[1])))[:, : points.shape[1]] + unusable)
+        pca_by_fold.append(_as_wide(fold_points, points.shape[1]) + unusable)
         lda_by_fold.append(_mapped(fold_points @ fold_axes, final, rows) + unusable)
-    lda = Projection(mean, (pca_axes @ lda_axes).astype(data.dtype), lda_by_fold)
+    lda = Projection(mean, pca_axes @ lda_axes.astype(data.dtype), final + unusable, lda_by_fold)
     _, within = scatter(lda.out_of_fold(folds), labels)
-    return lda.scaled(_inverse_spread(within)), Projection(mean, pca_axes, pca_by_fold)
+    return lda.scaled(_inverse_spread(within)), Projection(mean, pca_axes, points + unusable, pca_by_fold)
 
 
 def keep_set(data: Floats, labels: Ints, folds: Sequence[Fold]) -> Projection:
     """A set that skips PCA+LDA is only centred, and scaled as a whole to unit spread within a class."""
-    mean, centred = centre(data)
+    mean = mean_present(data)
+    centred = data - mean
     _, within = scatter(centred, labels)
-    return Projection(mean, None, [centred] * len(folds)).scaled(float(_inverse_spread(within.mean())))
+    return Projection(mean, None, centred, [centred] * len(folds)).scaled(float(_inverse_spread(within.mean())))
 
 
-def centre(data: Floats) -> tuple[Floats, Floats]:
-    """The mean of the values present in each column, and the data less that mean."""
-    mean = data.mean(axis=0)
-    if np.isnan(mean).any():
-        mean = (np.nansum(data, axis=0) / np.maximum((~np.isnan(data)).sum(axis=0), 1)).astype(data.dtype)
-    return mean, data - mean
+def _as_wide(features: Floats, width: int) -> Floats:
+    """Cut, or padded with zeros."""
+    return np.hstack(
+        [features[:, :width], np.zeros((len(features), max(width - features.shape[1], 0)), features.dtype)]
+    )
 
 
 def _inverse_spread(variance: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.fusion.matchers import cosine
 from facefuse.fusion.trials import Method, Trial
+from facefuse.kernel import kernel
 
 
 class Columns(NamedTuple):
@@ -25,26 +26,20 @@ class Columns(NamedTuple):
     def values(self, features: Floats) -> Floats:
         """(scans, columns); NaN where a scan has nothing for a column."""
         patterns, which = presence_patterns(features)
-        features, which = _zero_filled(features)[:, self.levels], which[:, self.levels]
-        values = np.full(which.shape, np.nan, features.dtype)
-        for pattern, weights in enumerate(self.among(patterns)):
-            np.copyto(
-                values, np.einsum("nks,ks->nk", features, weights), where=(which == pattern) & weights.any(axis=1)
-            )
-        return values
+        return _sums(np.ascontiguousarray(features), self.levels, self.among(patterns), which)
 
     def cosine(self, probes: Floats, means: Floats) -> Floats:
         """Compare each probe with class means that are fused as it is."""
         patterns, which = presence_patterns(probes)
-        probes, which = _zero_filled(probes), which[:, self.levels]
-        fused_probes, fused_means = [np.empty((len(probes), 0), np.float32)], [np.empty((len(means), 0), np.float32)]
-        for pattern, weights in enumerate(self.among(patterns)):
-            applies = (which == pattern) & weights.any(axis=1)
-            used = applies.any(axis=0)
-            levels, weights = self.levels[used], weights[used]
-            fused_probes.append(np.where(applies[:, used], np.einsum("nks,ks->nk", probes[:, levels], weights), np.nan))
-            fused_means.append(np.einsum("nks,ks->nk", means[:, levels], weights))
-        return cosine(np.hstack(fused_probes), np.hstack(fused_means))
+        weights, means = self.among(patterns), np.ascontiguousarray(means)
+        values = _sums(np.ascontiguousarray(probes), self.levels, weights, which)
+        # Each column appears once for each pattern that some probe has at its level.
+        applies = (which[:, None, self.levels] == np.arange(len(patterns))[:, None]) & weights.any(axis=2)
+        pattern, column = np.nonzero(applies.any(axis=0))
+        fused_means = _sums(
+            means, self.levels[column], weights[None, pattern, column], np.zeros(means.shape[:2], np.int64)
+        )
+        return cosine(np.where(applies[:, pattern, column], values[:, column], np.nan), fused_means)
 
 
 class ColumnMethod(Method):
@@ -70,5 +65,16 @@ def presence_patterns(features: Floats) -> tuple[Bools, Ints]:
     return np.flatnonzero(occurs)[:, None] & bits > 0, (occurs.cumsum() - 1)[codes]
 
 
-def _zero_filled(features: Floats) -> Floats:
-    return np.where(np.isnan(features), 0, features)
+@kernel
+def _sums(features: Floats, levels: Ints, weights: Floats, which: Ints) -> Floats:
+    """(scans, columns), by the weights of each scan's pattern; NaN where those are all zero."""
+    values = np.empty((len(features), len(levels)), features.dtype)
+    for n in range(len(features)):
+        for k in range(len(levels)):
+            level = np.uint64(levels[k])
+            pattern, total, used = np.uint64(which[n, level]), 0.0, False
+            for s in range(features.shape[2]):
+                if weights[pattern, k, s]:
+                    total, used = total + weights[pattern, k, s] * features[n, level, s], True
+            values[n, k] = total if used else np.nan
+    return values

@@ -5,7 +5,7 @@ import numpy as np
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.fusion.columns import Columns, presence_patterns
 from facefuse.fusion.trials import Development
-from facefuse.kernel import inline, kernel
+from facefuse.kernel import LANES, inline, kernel
 
 # By margin, a node stays unless it lowers the mean by more than this many standard errors.
 _DOUBT = 2.0
@@ -19,14 +19,22 @@ class NearestMean:
         folds, known = development.folds, development.truth >= 0
         probes = np.concatenate([fold.probes for fold in folds])[known]
         self._patterns, which = presence_patterns(probes)
+        fold_of = np.repeat(np.arange(len(folds)), [len(fold.probes) for fold in folds])[known]
+        # Classes that are never near pad the rest to a multiple of the vector lanes.
+        classes, levels, sets = folds[0].means.shape
+        means = np.zeros((len(folds), levels, sets, -(-classes // LANES) * LANES), np.float32)
+        start = np.full((len(folds), means.shape[3]), _FAR)
+        for number, fold in enumerate(folds):
+            means[number, ..., :classes] = fold.means.transpose(1, 2, 0)
+            start[number, :classes][fold.enrolled] = 0
+        self._start = start[fold_of]
         self._data = (
-            np.ascontiguousarray(np.nan_to_num(probes), np.float32),
-            np.ascontiguousarray(which, np.int64),
-            np.repeat(np.arange(len(folds)), [len(fold.probes) for fold in folds])[known],
+            np.where(np.isnan(probes), 0, probes).astype(np.float32, order="C"),
+            which,
+            fold_of,
             development.truth[known].astype(np.int64),
-            np.ascontiguousarray([fold.means.transpose(1, 2, 0) for fold in folds], np.float32),
+            means,
         )
-        self._start = np.where([fold.enrolled for fold in folds], np.float32(0), _FAR)[self._data[2]]
 
     def accuracies(self, columns: Columns, starts: Ints) -> Floats:
         """The accuracy of each node alone."""
@@ -62,24 +70,31 @@ def _try_nodes(
     """`kept_so_far` holds each probe's squared distance to each class over the nodes kept, so a node costs one pass."""
     classes = np.uint64(means.shape[3])
     results, kept = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1, np.bool_)
-    tried, gaps = np.empty_like(kept_so_far), np.empty(classes, np.float32)
+    tried, centres = np.empty_like(kept_so_far), np.empty((probes.shape[2], classes), np.float32)
     merits, best = np.empty(len(probes)), np.full(len(probes), -2.0)
     for node in range(len(results)):
+        first, level = np.uint64(starts[node]), np.uint64(levels[starts[node]])
+        count, last_case = np.uint64(starts[node + 1]) - first, (-1, -1)
         for i in range(np.uint64(len(probes))):
-            row, f = i if wrap else np.uint64(0), np.uint64(fold[i])
-            for c in range(classes):
-                tried[row, c] = kept_so_far[i, c]
-            for k in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
-                level = np.uint64(levels[k])
-                for c in range(classes):
-                    gaps[c] = 0
-                for s in range(np.uint64(probes.shape[2])):
-                    weight, value = weights[which[i, level], k, s], probes[i, level, s]
-                    if weight != 0:
-                        for c in range(classes):
-                            gaps[c] += weight * (value - means[f, level, s, c])
-                for c in range(classes):
-                    tried[row, c] += gaps[c] * gaps[c]
+            row, pattern = i if wrap else np.uint64(0), np.uint64(which[i, level])
+            if (fold[i], which[i, level]) != last_case:
+                last_case = fold[i], which[i, level]
+                centres[:] = 0
+                for k in range(count):
+                    for s in range(probes.shape[2]):
+                        weight = weights[pattern, first + k, s]
+                        for c in range(classes if weight else np.uint64(0)):
+                            centres[k, c] += weight * means[np.uint64(fold[i]), level, s, c]
+            for k in range(count):
+                value = np.float32(0)
+                for s in range(probes.shape[2]):
+                    value += weights[pattern, first + k, s] * probes[i, level, s]
+                if k == 0:
+                    for c in range(classes):
+                        tried[row, c] = kept_so_far[i, c] + (value - centres[k, c]) ** 2
+                else:
+                    for c in range(classes):
+                        tried[row, c] += (value - centres[k, c]) ** 2
             merits[i] = _merit(tried, row, np.uint64(truth[i]), by_margin)
         gain = squares = 0.0
         for i in range(len(probes)):

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
+from facefuse.features.lda import mean_present
 from facefuse.fusion.normalize import Normalizer
 from facefuse.fusion.tree import Tree
 from facefuse.fusion.trials import Development, Method, Trial
@@ -45,9 +46,11 @@ class ScoreFuser(Method):
 
     def fuse_held_out(self, scores: Floats, genuine: Bools, attempts: Ints) -> Floats:
         """The training scores, fused. A flexible model scores each half of the probes after a fit on the other."""
+        if not self.flexible:
+            return self.fuse(scores, attempts)
         halves = attempts % 2 == 0, attempts % 2 == 1
         valid = ~np.isnan(scores).all(axis=1)
-        if not self.flexible or min((half & valid & kind).sum() for half in halves for kind in (genuine, ~genuine)) < 4:
+        if min((half & valid & kind).sum() for half in halves for kind in (genuine, ~genuine)) < 4:
             return self.fuse(scores, attempts)
         fused = np.empty(len(scores))
         for half in halves:
@@ -107,7 +110,7 @@ class TwoLevel(ScoreSum):
         return np.dstack([super().systems(trial), trial.only_enrolled(self.tree_.score(trial))])
 
     def development_systems(self, development: Development) -> Floats:
-        return np.dstack([super().development_systems(development), self.tree_.rehearse(development)])
+        return np.dstack([super().development_systems(development), development.shared(_tree_rehearsal)])
 
 
 class Learnt(ScoreFuser):
@@ -142,6 +145,10 @@ class Learnt(ScoreFuser):
         return np.nan_to_num((np.clip(scores, *self.range_) - self.middle_) / self.spread_)
 
 
+def _tree_rehearsal(development: Development) -> Floats:
+    return Tree().rehearse(development)
+
+
 def _flat(stacked: Floats) -> tuple[Floats, Ints]:
     probes, classes, systems = stacked.shape
     return stacked.reshape(-1, systems), np.repeat(np.arange(probes), classes)
@@ -149,6 +156,5 @@ def _flat(stacked: Floats) -> tuple[Floats, Ints]:
 
 def _moments(scores: Floats) -> tuple[Floats, Floats]:
     """Each system's mean and variance; zeros for one with no scores."""
-    counts = np.maximum((~np.isnan(scores)).sum(axis=0), 1)
-    mean = np.nansum(scores, axis=0) / counts
-    return mean, np.nansum((scores - mean) ** 2, axis=0) / counts
+    mean = mean_present(scores)
+    return mean, mean_present((scores - mean) ** 2)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from facefuse.arrays import Floats
-from facefuse.features.out_of_fold import centre
+from facefuse.features.lda import mean_present
 
 
 def standardized(data: Floats, training: Floats) -> Floats:
     """One scale for the whole set, so that its columns keep their proportions. An empty cell gets the mean."""
-    mean, centred = centre(training)
-    return np.nan_to_num(data - mean) / (np.sqrt(np.square(np.nan_to_num(centred)).mean()) or 1)
+    mean = mean_present(training)
+    return np.nan_to_num(data - mean) / (np.sqrt(np.square(np.nan_to_num(training - mean)).mean()) or 1)
 
 
 def sum_sets(sets: Sequence[Floats]) -> Floats:

@@ -9,7 +9,7 @@ from facefuse.arrays import Floats
 from facefuse.geometry import template
 from facefuse.geometry.patches import Patches, pool, surroundings
 from facefuse.geometry.vectors import Vector, column, cross, dot, minus, row
-from facefuse.kernel import inline, kernel
+from facefuse.kernel import LANES, inline, kernel
 
 _RELIEF_MM = (10.0, 28.0)
 # Only the patches within this reach of the middle of the face take part in a fit.
@@ -24,7 +24,7 @@ _ROWS, _COLUMNS = 204, 153
 _POINT, _NORMAL, _RELIEF, _AREA = 0, 3, 6, 9  # as in `describe`
 _CELL, _PLANE, _OFFSET, _TRUST = 10, 11, 14, 15  # of the mean face behind the patch
 _TERMS, _HEIGHT = 16, 23  # the weighted Jacobian (6) and gap
-_WIDTH, _LANES = 16400, 16  # more patches than are in sight within the reach, and how many to pad them to
+_WIDTH = 1025 * LANES  # more patches than can be in sight within the reach
 _F: Any = np.float32
 _Frame = tuple[Vector, Vector, Vector, Vector]  # the face's axes, and its nose
 
@@ -105,7 +105,7 @@ def _take_in_reach(rows: Floats, pose: Floats, origin: Vector, work: Floats) -> 
             for k in range(10):
                 work[k, count] = rows[i, k] - (origin[k] if k < 3 else 0.0)
             count += np.uint64(1)
-    while count % _LANES:
+    while count % LANES:
         for k in range(10):
             work[k, count] = 0
         count += np.uint64(1)

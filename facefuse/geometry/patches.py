@@ -19,12 +19,11 @@ from facefuse.geometry.vectors import (
     set_row,
     times,
 )
-from facefuse.kernel import inline, kernel
+from facefuse.kernel import LANES, inline, kernel
 
 # No triangle of a face is this long; a wall's may be.
 _LONGEST_EDGE_MM = 60.0
 _STRIP_MM = 2.0**20  # taller than any scan
-_LANES = np.uint64(16)  # a loop of a multiple of this many steps has no slow remainder
 
 
 class Patches(NamedTuple):
@@ -80,7 +79,7 @@ def surroundings(patches: Patches, centres: Floats, radius_mm: float) -> Patches
     )
     order = np.argsort(keys)
     middle = patches.points[order[len(order) // 2]] if len(order) else 0  # so that single precision will do
-    columns = np.zeros((7, len(order) + int(_LANES)), np.float32)
+    columns = np.zeros((7, len(order) + LANES), np.float32)
     columns[:, : len(order)] = np.column_stack([patches.points - middle, patches.vectors, patches.areas])[order].T
     means, sums = _sum_near(
         columns,
@@ -186,7 +185,7 @@ def _sum_near(
                 while keys[runs[strip, end]] < centre_keys[i] + (strip - 1) * _STRIP_MM + (2 * end - 1) * radius:
                     runs[strip, end] += np.uint64(1)
             start, stop = runs[strip, 0], runs[strip, 1]
-            for j in range(start, start + (stop - start + _LANES - np.uint64(1)) // _LANES * _LANES):
+            for j in range(start, stop + (start - stop) % np.uint64(LANES)):
                 offset = minus(column(columns, 0, j), row(centres, i))
                 near = np.float32((dot(offset, offset) < limit) & (j < stop))
                 area = near * columns[6, j]

@@ -1,6 +1,5 @@
 """Exact error rates, and the thresholds that give them."""
 
-from bisect import bisect_left
 from functools import cached_property
 from typing import NamedTuple
 
@@ -58,15 +57,19 @@ class Scores:
         if not self.complete:
             return np.nan
 
-        def excess(threshold: float) -> int:
-            matches, misses = self.errors(threshold)
-            return int(misses) * len(self.impostor) - int(matches) * len(self.genuine)
+        def excess(thresholds: Floats) -> Ints:
+            matches, misses = self.errors(thresholds)
+            return misses * len(self.impostor) - matches * len(self.genuine)
 
-        candidates = [np.nextafter(min(self.genuine[0], self.impostor[0]), -np.inf)]
+        near = [np.nextafter([min(self.genuine[0], self.impostor[0])], -np.inf)]
         for scores in self.genuine, self.impostor:
-            crossing = bisect_left(scores, 0, key=excess)
-            candidates += scores[max(crossing - 1, 0) : crossing + 1].tolist()
-        return self._midway_above(min(candidates, key=lambda threshold: (abs(excess(threshold)), threshold)))
+            while len(scores) > 256:  # narrow down to where the excess turns positive
+                step = len(scores) // 128
+                crossing = int(excess(scores[::step]).searchsorted(0))
+                scores = scores[max(crossing - 1, 0) * step : crossing * step + 1]
+            near.append(scores)
+        candidates = np.sort(np.concatenate(near))
+        return self._midway_above(float(candidates[np.abs(excess(candidates)).argmin()]))
 
     @property
     def eer(self) -> float:
