@@ -1,6 +1,5 @@
 """The command line: parse, call, print. Heavy modules are imported inside the commands, so that help is instant."""
 
-import os
 from typing import Any
 
 import click
@@ -9,6 +8,7 @@ from facefuse import __version__
 from facefuse.cli import galleries, scans, scores, stages
 from facefuse.cli.options import common_options
 from facefuse.errors import FacefuseError, suggest
+from facefuse.process import tune_process
 
 
 class _Main(click.Group):
@@ -21,8 +21,7 @@ class _Main(click.Group):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Tasks run one to a core, and starting BLAS's own threads only slows the imports.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        tune_process()
         try:
             return super().invoke(ctx)
         except FacefuseError as error:

@@ -47,7 +47,7 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
     from facefuse.cli.terminal import print_table, say
     from facefuse.evaluation.recognizer import TooFewPeopleError
     from facefuse.experiment.gallery import Gallery
-    from facefuse.io.tables import clean_text
+    from facefuse.io.cells import clean_text
 
     options = common()
     if bool(scans) != bool(subject and subject.strip()) or sum(map(bool, (scans, options.input, remove, listing))) > 1:
@@ -132,7 +132,7 @@ def verify(subject: str, scans: tuple[Path, ...], path: Path, far: float, as_jso
     Example:
       facefuse verify -g people.gallery s07 visitor.ply --far 0.001
     """
-    from facefuse.io.tables import clean_text
+    from facefuse.io.cells import clean_text
 
     def answer(match: "Match") -> tuple[dict[str, Any], str]:
         accepted = match.subject is not None

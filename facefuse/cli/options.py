@@ -88,7 +88,9 @@ common_options = stacked(
         multiple=True,
         help="Run this Python file first, to add methods or images.",
     ),
-    _option("-j", "--jobs", type=click.IntRange(min=1, max=1024), metavar="N", help="Worker processes. [all cores]"),
+    _option(
+        "-j", "--jobs", type=click.IntRange(min=1, max=1024), metavar="N", help="Processes to work in. [all cores]"
+    ),
     _option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
     _option("-q", "--quiet", is_flag=True, help="No progress or notes."),
 )

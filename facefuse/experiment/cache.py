@@ -5,11 +5,12 @@ import inspect
 import json
 import zlib
 from collections.abc import Mapping
-from functools import cache, reduce
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64
 
 from facefuse.io.atomic import write_atomic
 
@@ -22,7 +23,7 @@ class Record(NamedTuple):
 
 
 class Cache:
-    """An entry is a CRC, a line of JSON and raw arrays, which spares thousands of small files a ZIP container."""
+    """An entry is an 8-byte checksum, a line of JSON and raw arrays: thousands of small NPZ files would be slow."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -35,10 +36,10 @@ class Cache:
             data = self._path(key).read_bytes()
         except OSError:
             return None
-        if data[:4] != _checksum(key, memoryview(data)[4:]):
+        if data[:8] != _checksum(key, memoryview(data)[8:]):
             return None
-        offset = data.index(b"\n", 4) + 1
-        facts, layout = json.loads(data[4:offset])
+        offset = data.index(b"\n", 8) + 1
+        facts, layout = json.loads(data[8:offset])
         arrays = {}
         for name, dtype, shape, size in layout:
             arrays[name] = np.frombuffer(data, dtype, size, offset).reshape(shape)
@@ -95,4 +96,7 @@ def fingerprint(function: Any) -> str:
 
 
 def _checksum(key: str, *parts: bytes | memoryview) -> bytes:
-    return reduce(lambda crc, part: zlib.crc32(part, crc), parts, zlib.crc32(key.encode())).to_bytes(4, "little")
+    digest = xxh3_64(key.encode())
+    for part in parts:
+        digest.update(part)
+    return digest.digest()

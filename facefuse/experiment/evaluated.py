@@ -12,7 +12,7 @@ from facefuse.evaluation.missing import Condition
 from facefuse.evaluation.repeat import Outcome, Plan, run_repeat
 from facefuse.evaluation.splits import Split
 from facefuse.experiment.cache import Record
-from facefuse.io.scores import score_file
+from facefuse.io.score_output import score_file
 
 Ratio = float | None  # None where there are no meshes
 Repeat = tuple[Outcome, dict[str, bytes]]

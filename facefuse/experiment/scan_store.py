@@ -166,7 +166,7 @@ def as_columns(images: Floats) -> Floats:
     """(scans, pixels in the mask)."""
     flat = images.reshape(len(images), -1)
     drawn = next(row for row in flat if not np.isnan(row).all())
-    return flat[:, ~np.isnan(drawn)]
+    return flat.compress(~np.isnan(drawn), axis=1)
 
 
 def _stamp(source: Source) -> tuple[int, int] | None:

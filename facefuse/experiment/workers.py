@@ -1,5 +1,7 @@
 """Where tasks run: in this process, on this machine's cores, or on a Dask cluster."""
 
+import gc
+import math
 import os
 import signal
 import threading
@@ -8,17 +10,18 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from itertools import islice
 from typing import Self, TypeVar
 
 import loky
 from threadpoolctl import ThreadpoolController
 
 from facefuse.errors import FacefuseError
+from facefuse.process import tune_process
 
 T = TypeVar("T")
 # Given a label and a total, a context that yields the function to call after each step.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+_QUEUE = 3  # tasks in flight for each worker
 _ENVIRONMENT = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -57,34 +60,44 @@ class Workers:
         """
         if not total:
             return
+        alone = not self.remote and (self.jobs == 1 or (total < worth_spreading and not self._executor))
         with self.progress(label, total) as advance:
-            here = not self.remote and (self.jobs == 1 or (total < worth_spreading and not self._executor))
-            for result in enumerate(map(run_task, tasks)) if here else self._spread(enumerate(tasks)):
+            for result in enumerate(map(run_task, tasks)) if alone else self._spread(tasks, total):
                 yield result
                 advance()
 
     def submit(self, task: Callable[[], T]) -> Future[T]:
         if self._executor is None:
             self._executor = loky.ProcessPoolExecutor(
-                self.jobs, initializer=_start_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
+                self.jobs - 1, initializer=_start_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
             )
-        return self._executor.submit(run_task, task)
+        return self._executor.submit(_run_in_worker, task)
 
     def check(self) -> None:
         """Called whenever no task has finished for a while."""
 
-    def _spread(self, tasks: Iterator[tuple[int, Callable[[], T]]]) -> Iterator[tuple[int, T]]:
+    def _spread(self, tasks: Iterable[Callable[[], T]], total: int) -> Iterator[tuple[int, T]]:
+        """This process is one of the jobs. It has its libraries loaded, and takes a task when the rest have enough."""
         running: dict[Future[T], int] = {}
-        try:
-            while True:
-                running |= {self.submit(task): index for index, task in islice(tasks, 2 * self.jobs + 1 - len(running))}
-                if not running:
-                    return
-                done, _ = wait(running, timeout=2, return_when=FIRST_COMPLETED)
-                if not done:
-                    self.check()
+        others = self.jobs if self.remote else self.jobs - 1
+
+        def finished(leaving: int) -> Iterator[tuple[int, T]]:
+            """The results that are in, and more until no more than so many tasks are running."""
+            while (done := [future for future in running if future.done()]) or len(running) > leaving:
                 for future in done:
                     yield running.pop(future), future.result()
+                if not done and not wait(running, timeout=2, return_when=FIRST_COMPLETED).done:
+                    self.check()
+
+        try:
+            for index, task in enumerate(tasks):
+                yield from finished(_QUEUE * others - self.remote)
+                # Near the end, a task in a queue would wait while this process had nothing to do.
+                if self.remote or len(running) < others * min(_QUEUE, math.ceil((total - index) / self.jobs)):
+                    running[self.submit(task)] = index
+                else:
+                    yield index, run_task(task)
+            yield from finished(0)
         except BrokenExecutor as error:
             raise FacefuseError(
                 "A worker process died, most likely for lack of memory. Run again with fewer jobs (-j); "
@@ -95,6 +108,18 @@ class Workers:
 def run_task(task: Callable[[], T]) -> T:
     with _blas().limit(limits=1):
         return task()
+
+
+def _run_in_worker(task: Callable[[], T]) -> T:
+    result = run_task(task)
+    _freeze_libraries()
+    return result
+
+
+@cache
+def _freeze_libraries() -> None:
+    """loky collects garbage between tasks, and need not search all that the first task loaded."""
+    gc.freeze()
 
 
 @cache
@@ -112,6 +137,7 @@ def _start_worker(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from xxhash import xxh3_128
 
 from facefuse.arrays import Floats, Ints, Strings
 from facefuse.errors import FacefuseError
@@ -37,7 +38,7 @@ class ScanFile(NamedTuple):
             if not self.path.is_file() or self.path.stat().st_size > limits.FILE_BYTES:
                 return f"unread {self.path}"
             with self.path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+                return hashlib.file_digest(file, xxh3_128).hexdigest()
         except OSError:
             return f"unread {self.path}"
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from facefuse.arrays import Floats, Strings
 from facefuse.errors import FacefuseError, some
+from facefuse.io.cells import clean_text
 from facefuse.io.dataset import Dataset, scan_id
 from facefuse.io.manifest import PATH_COLUMNS, SUBJECT_COLUMNS
 from facefuse.io.npz import read_npz
-from facefuse.io.tables import Table, clean_text, column_key, is_number
+from facefuse.io.tables import Table, column_key, is_number
 
 log = logging.getLogger(__name__)
 

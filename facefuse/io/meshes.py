@@ -122,11 +122,11 @@ def join(parts: Iterable[tuple[Any, Any]]) -> Mesh:
     for points, polygons in parts:
         vertices.append(np.asarray(points, np.float64).reshape(-1, 3))
         if polygons is not None and len(polygons):
-            polygons = np.ascontiguousarray(polygons)
+            polygons = np.column_stack([*np.transpose(polygons)])  # packed rows are slow to copy one by one
             check_indices(polygons, len(points))
             fans = [[0, corner - 1, corner] for corner in range(2, polygons.shape[1])]
             triangles.append(
-                (polygons if len(fans) == 1 else polygons[:, fans]).reshape(-1, 3).astype(np.int32) + offset
+                (polygons if len(fans) == 1 else polygons[:, fans]).reshape(-1, 3).astype(np.int32, copy=False) + offset
             )
             count += len(triangles[-1])
         offset += len(points)

@@ -1,7 +1,5 @@
-"""Score files in the layouts of other tools, and our own."""
+"""Read score files, in the layouts of other tools and in our own."""
 
-import csv
-import io
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -13,13 +11,11 @@ import pandas as pd
 
 from facefuse.arrays import Bools, Floats, Ints, Strings
 from facefuse.errors import FacefuseError, some
-from facefuse.io.npz import npz_bytes, read_npz
-from facefuse.io.tables import Table, as_text, is_number
+from facefuse.io.npz import read_npz
+from facefuse.io.tables import Table, is_number
 
 log = logging.getLogger(__name__)
 
-# Above this many comparisons, our scores are saved as a matrix in NPZ instead of a row each in CSV.
-_MOST_ROWS = 200_000
 CSV_COLUMNS = ("bio_ref_subject_id", "probe_subject_id", "probe_template_id", "bio_ref_template_id")
 _LAYOUTS = "'label score', 'claimed real probe score', 'claimed model real probe score', bob.bio's CSV, or a matrix"
 
@@ -108,37 +104,6 @@ def read_score_lists(genuine: Path, impostor: Path, encoding: str | None = None)
         frame = table.read([], header=not is_number(table.header[last]), gaps=False)
         sides.append(table.numbers(frame[[last]])[:, 0])
     return Comparisons(f"{genuine} and {impostor}", np.concatenate(sides), np.repeat([True, False], [*map(len, sides)]))
-
-
-def score_file(
-    scores: Floats, compared: Bools, probes: Strings, real: Strings, models: Strings, claimed: Strings
-) -> tuple[str, bytes]:
-    """A (probes, models) matrix as a file that `read_scores` reads: its extension and its contents."""
-    if compared.sum() > _MOST_ROWS:
-        arrays = {
-            "scores": scores,
-            "compared": compared,
-            "probe": probes,
-            "real": real,
-            "model": models,
-            "claimed": claimed,
-        }
-        return ".npz", npz_bytes(arrays)
-
-    def cells(*columns: Strings) -> Strings:
-        return np.array([_csv_line(*row) for row in zip(*columns, strict=True)], object)
-
-    rows, columns = np.nonzero(compared)
-    digits = "%s,%s,%.9g" if scores.dtype == np.float32 else "%s,%s,%r"
-    parts = zip(cells(real, probes)[rows], cells(claimed, models)[columns], scores[compared].tolist(), strict=True)
-    header = "probe_subject_id,probe_template_id,bio_ref_subject_id,bio_ref_template_id,score"
-    return ".csv", "\n".join([header, *map(digits.__mod__, parts), ""]).encode()
-
-
-def _csv_line(*cells: str) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(map(as_text, cells))
-    return line.getvalue().removesuffix("\r\n")
 
 
 def _read_list(table: Table, columns: list[int | None], score: int, header: bool) -> Comparisons:

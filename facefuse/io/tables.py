@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -17,12 +16,11 @@ import pandas as pd
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError
 from facefuse.io import limits
+from facefuse.io.cells import as_text, clean_text
 
 # In order of trust: a semicolon or a tab is a delimiter wherever it is regular, while a comma may be a decimal mark.
 _DELIMITERS = "\t;,| "
 _NOT_A_NUMBER = ["nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "None", "null", "NULL"]
-# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 class Table:
@@ -197,17 +195,6 @@ def is_number(cell: str) -> bool:
 
 def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip("# ").casefold())
-
-
-def clean_text(cell: str) -> str:
-    """A cell without stray spaces, with its accents in one form, and without the guard that `as_text` adds."""
-    cell = unicodedata.normalize("NFC", cell.strip())
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
-
-
-def as_text(cell: str) -> str:
-    """Guard a user's text, so that a spreadsheet does not run it as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def csv_bytes(frame: pd.DataFrame, exact: bool = False) -> bytes:
