@@ -2,21 +2,80 @@
 
 import numpy as np
 
+from facefuse.arrays import Floats, Ints
 from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.vectors import Vector, cross, dot, minus, normal_of, plus, points_of, row, set_row, times
+from facefuse.kernel import inline, kernel
 
-_SAMPLES, _NEIGHBOURS = 300, 12
+_SAMPLES = 300
 
 
 def rms_distance(original: Mesh, simplified: Mesh) -> float:
-    """From a sample of the original's vertices to the nearest of the simplified triangles around each."""
-    from scipy.spatial import KDTree
-    from trimesh.triangles import closest_point
-
+    """From a sample of the original's vertices to the simplified surface."""
     points = original.vertices[np.linspace(0, len(original.vertices) - 1, _SAMPLES).astype(int)]
-    corners = simplified.vertices[simplified.triangles]
-    centres = KDTree((corners[:, 0] + corners[:, 1] + corners[:, 2]) / 3, balanced_tree=False)
-    _, near = centres.query(points, k=range(1, min(_NEIGHBOURS, len(corners)) + 1))
-    queries = np.repeat(points, near.shape[1], axis=0)
-    with np.errstate(all="ignore"):
-        squares = ((closest_point(corners[near.ravel()], queries) - queries) ** 2).sum(axis=1)
-    return float(np.sqrt(np.nanmean(np.fmin.reduce(squares.reshape(near.shape), axis=1))))
+    return float(np.sqrt(np.square(distances(points, simplified)).mean()))
+
+
+def distances(points: Floats, mesh: Mesh) -> Floats:
+    """From each point to the nearest point of the surface."""
+    centres, radii = _spheres(*mesh)
+    order = np.argsort(centres[:, 0])
+    centres = centres.take(order, axis=0)
+    return _nearest(points, centres[:, 0].searchsorted(points[:, 0]), *mesh, order, centres, radii[order], radii.max())
+
+
+@kernel
+def _spheres(vertices: Floats, triangles: Ints) -> tuple[Floats, Floats]:
+    """One around each triangle."""
+    centres, radii = np.empty((len(triangles), 3)), np.zeros(len(triangles))
+    for t in range(len(triangles)):
+        a, b, c = points_of(vertices, triangles, t)
+        centre = times(1 / 3, plus(a, plus(b, c)))
+        set_row(centres, t, centre)
+        for corner in a, b, c:
+            radii[t] = max(radii[t], np.sqrt(dot(minus(corner, centre), minus(corner, centre))))
+    return centres, radii
+
+
+@kernel
+def _nearest(
+    points: Floats,
+    starts: Ints,
+    vertices: Floats,
+    triangles: Ints,
+    order: Ints,
+    centres: Floats,
+    radii: Floats,
+    widest: float,
+) -> Floats:
+    """Walk both ways along x from each point, until no sphere can be nearer than the best triangle so far."""
+    found = np.empty(len(points))
+    for n in range(len(points)):
+        point, best, step = row(points, n), np.inf, 0
+        ahead = behind = True
+        while ahead or behind:
+            i = starts[n] + (step // 2 if step % 2 else -1 - step // 2)
+            within = 0 <= i < len(centres) and abs(centres[i, 0] - point[0]) < best + widest
+            if within and dot(minus(row(centres, i), point), minus(row(centres, i), point)) < (best + radii[i]) ** 2:
+                a, b, c = points_of(vertices, triangles, order[i])
+                best = min(best, np.sqrt(_square_to_triangle(minus(a, point), minus(b, point), minus(c, point))))
+            ahead, behind = (within, behind) if step % 2 else (ahead, within)
+            step += 1
+        found[n] = best
+    return found
+
+
+@inline
+def _square_to_triangle(a: Vector, b: Vector, c: Vector) -> float:
+    """The squared distance from the origin."""
+    normal = normal_of(a, b, c)
+    if min(dot(normal, cross(a, b)), dot(normal, cross(b, c)), dot(normal, cross(c, a))) > 0:
+        return dot(normal, a) ** 2 / dot(normal, normal)
+    return min(_square_to_edge(a, b), _square_to_edge(b, c), _square_to_edge(c, a))
+
+
+@inline
+def _square_to_edge(a: Vector, b: Vector) -> float:
+    edge = minus(b, a)
+    nearest = plus(a, times(min(max(-dot(a, edge) / (dot(edge, edge) + 1e-30), 0.0), 1.0), edge))
+    return dot(nearest, nearest)

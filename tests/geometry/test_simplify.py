@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
+from facefuse.geometry import distance
 from facefuse.geometry.distance import rms_distance
 from facefuse.geometry.mesh import Mesh, weld
 from facefuse.geometry.register import crop, find_face
@@ -73,6 +74,12 @@ def test_it_is_nearly_as_close_as_open3d(face):
 def test_the_outline_keeps_its_shape(face):
     edges, uses = edge_uses(face.triangles)
     assert distances(face.vertices[edges[uses == 1].ravel()], simplify(face, [6.25])[0]).max() < 3
+
+
+def test_distances_agree_with_open3d(face):
+    points = face.vertices[::40] + np.random.default_rng(0).normal(0, 5, face.vertices[::40].shape)
+    small = simplify(face, [6.25])[0]
+    np.testing.assert_allclose(distance.distances(points, small), distances(points, small), atol=1e-3)
 
 
 def test_the_printed_distance_agrees_with_open3d(face):
