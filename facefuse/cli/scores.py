@@ -159,6 +159,7 @@ def fuse_scores(
     """
     from facefuse.cli.summaries import print_rates, short_path
     from facefuse.experiment import score_fusion
+    from facefuse.experiment.lined_scores import Lined, halve, line_up
     from facefuse.fusion.normalize import NORMALIZATIONS
 
     options, policy = common(), _policy(rest)
@@ -180,11 +181,11 @@ def fuse_scores(
         )
     fusers, paths = score_fusion.score_fusers(names, normalization), [*files, *genuine]
 
-    def read(each: list[Any]) -> "score_fusion.Lined":
+    def read(each: list[Any]) -> Lined:
         flips: list[dict[str, Any]] = [rest | {"distance": rest["distance"] or path in distances} for path in paths]
-        return score_fusion.line_up([_read(source, **flip) for source, flip in zip(each, flips, strict=True)])
+        return line_up([_read(source, **flip) for source, flip in zip(each, flips, strict=True)])
 
-    train, test = (read(sources), read(list(tests))) if tests else score_fusion.halve(read(sources))
+    train, test = (read(sources), read(list(tests))) if tests else halve(read(sources))
     stems = [path.stem for path in paths]
     labels = [path.stem if [*stems, *fusers].count(path.stem) == 1 else str(path) for path in paths]
     folder = Path(options.output or "runs/fuse-scores")

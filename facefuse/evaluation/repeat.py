@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +13,9 @@ from facefuse.evaluation.measure import Answers, Measurement, Tally, attempts_of
 from facefuse.evaluation.missing import Condition
 from facefuse.evaluation.splits import Split
 from facefuse.fusion.tree import Tree
-from facefuse.metrics.calibration import Calibration, Policy
+from facefuse.fusion.trials import Method
+from facefuse.metrics.calibration import Policy, Promise
 from facefuse.metrics.open_set import identification_threshold
-from facefuse.metrics.rates import Scores
 
 
 class Plan(NamedTuple):
@@ -62,30 +61,11 @@ def run_repeat(
     outcome = Outcome(traces=fitted.traces_by_person(), seconds={"extract": time.perf_counter() - started})
     judge = _Judge(fitted, plan)
     for condition, row in plan.tests():
-        method, development, trial = fitted.prepare(row, condition)
-        rehearsal = np.full(judge.development.compared.shape, np.nan)
-        if plan.thresholds:
-            rehearsal = judge.attempts(method.rehearse(development), judge.development_attempts)
-        promise = Scores(rehearsal[judge.development.genuine], rehearsal[judge.development.impostor])
-        calibration, threshold = (Calibration(), 0.5) if method.decides else plan.policy.fit(promise)
-        matrix = judge.attempts(
-            fitted.spread(trial.only_enrolled(method.score(trial)), condition), judge.probe_attempts
-        )
-        if calibration != Calibration():
-            matrix, rehearsal = calibration(matrix), calibration(rehearsal)
-            promise = Scores(calibration(promise.genuine), calibration(promise.impostor))
-        measured = Measurement(matrix, judge.answers, threshold, method.decides, method.ranks)
-
-        promised = promise.rates(threshold)
-        rates = measured.rates() | {
-            "threshold": threshold,
-            "promised_fmr": promised.fmr,
-            "promised_fnmr": promised.fnmr,
-        }
-        detected = None
-        if fitted.open_set and promise.complete and not method.decides:
-            alarm = identification_threshold(promise.impostor, plan.policy.far or 0.01, trial.classes)
-            open_rates, detected = measured.open_set(alarm)
+        method, promise, rehearsal, measured = judge.test(row, condition)
+        rates, detected = measured.rates() | promise.columns(), None
+        if fitted.open_set and promise.development.complete and not method.decides:
+            impostors, far = promise.development.impostor, plan.policy.far or 0.01
+            open_rates, detected = measured.open_set(identification_threshold(impostors, far, len(fitted.candidates)))
             rates |= open_rates
         confusions = np.full(len(samples.labels), -1, np.int32)
         confusions[judge.probes] = measured.confusions()
@@ -95,47 +75,61 @@ def run_repeat(
         outcome.breakdowns.append(list(_break_down(measured, judge.probes, breakdown)))
         if keep_scores and condition == Condition():
             outcome.histograms.append(measured.scores.histogram())
+            outcome.matrices[f"{row.name}-dev"] = judge.development_matrix(rehearsal)
+            outcome.matrices[f"{row.name}-probe"] = judge.probe_matrix(measured.matrix)
             if isinstance(method, Tree) and row.name in ("dt", "dt-literal", "best"):
                 outcome.trees[row.name] = method.levels(row.sets)
-            compared = (judge.development.genuine | judge.development.impostor) & ~np.isnan(rehearsal)
-            outcome.matrices[f"{row.name}-dev"] = ScoreMatrix(
-                rehearsal, compared, judge.development_probes, fitted.people_scans
-            )
-            outcome.matrices[f"{row.name}-probe"] = ScoreMatrix(
-                matrix, judge.answers.compared, judge.probes, fitted.candidates
-            )
     outcome.seconds["fuse and evaluate"] = time.perf_counter() - started - outcome.seconds["extract"]
     return outcome
 
 
 class _Judge:
-    """The answers to the test and to its rehearsal, with probes joined into attempts."""
+    """It alone knows the answers to the test and to its rehearsal. Probes are joined into attempts here."""
 
     def __init__(self, fitted: Fitted, plan: Plan) -> None:
-        self._fitted, self._size = fitted, plan.attempt
+        self._fitted, self._plan = fitted, plan
         labels, split = fitted.samples.labels, fitted.split
-        self.probes, self.probe_attempts = self._group(split.probes, labels[split.probes])
+        people = int(labels.max()) + 1
+        self.probes, self._attempts = self._group(split.probes, labels[split.probes])
         compared = np.ones((len(self.probes), len(fitted.candidates)), bool) if split.pairs is None else split.pairs
-        self.answers = Answers(labels[self.probes], labels[fitted.candidates], compared, int(labels.max()) + 1)
+        self._answers = Answers(labels[self.probes], labels[fitted.candidates], compared, people)
+
         scans, strangers = fitted.development_probes
-        first, self.development_attempts = self._group(np.arange(len(scans)), 2 * labels[scans] + strangers)
-        self.development_probes, self._strangers = scans[first], strangers[first]
-
-    @cached_property
-    def development(self) -> Answers:
-        labels = self._fitted.samples.labels
-        probes, candidates = labels[self.development_probes], labels[self._fitted.people_scans]
-        own, strangers = probes[:, None] == candidates, self._strangers[:, None]
+        first, self._development_attempts = self._group(np.arange(len(scans)), 2 * labels[scans] + strangers)
+        self._development_probes, strangers = scans[first], strangers[first, None]
+        probes, candidates = labels[self._development_probes], labels[fitted.people_scans]
+        own = probes[:, None] == candidates
         # Where strangers will probe, only strangers show how high an impostor scores.
-        compared = own ^ strangers if self._fitted.rehearses_strangers else ~(own & strangers)
-        return Answers(probes, candidates, compared, self.answers.people)
+        compared = own ^ strangers if fitted.rehearses_strangers else ~(own & strangers)
+        self._development = Answers(probes, candidates, compared, people)
 
-    def attempts(self, matrix: Floats, attempts: Ints) -> Floats:
-        return fuse_attempts(matrix, attempts) if self._size > 1 else matrix
+    def test(self, row: Row, condition: Condition) -> tuple[Method, Promise, Floats, Measurement]:
+        """The fitted method, its threshold, the scores that set it, and how the probes fared."""
+        method, development, trial = self._fitted.prepare(row, condition)
+        if self._plan.thresholds:
+            rehearsal = self._by_attempt(method.rehearse(development), self._development_attempts)
+        else:
+            rehearsal = np.full(self._development.compared.shape, np.nan)
+        genuine, impostor = rehearsal[self._development.genuine], rehearsal[self._development.impostor]
+        promise = self._plan.policy.promise(genuine, impostor, method.decides)
+        scores = self._fitted.spread(trial.only_enrolled(method.score(trial)), condition)
+        scores = promise.calibration(self._by_attempt(scores, self._attempts))
+        measured = Measurement(scores, self._answers, promise.threshold, method.decides, method.ranks)
+        return method, promise, promise.calibration(rehearsal), measured
+
+    def development_matrix(self, scores: Floats) -> ScoreMatrix:
+        compared = self._development.compared & ~np.isnan(scores)
+        return ScoreMatrix(scores, compared, self._development_probes, self._fitted.people_scans)
+
+    def probe_matrix(self, scores: Floats) -> ScoreMatrix:
+        return ScoreMatrix(scores, self._answers.compared, self.probes, self._fitted.candidates)
+
+    def _by_attempt(self, scores: Floats, attempts: Ints) -> Floats:
+        return fuse_attempts(scores, attempts) if self._plan.attempt > 1 else scores
 
     def _group(self, scans: Ints, people: Ints) -> tuple[Ints, Ints]:
         """The first scan of each attempt, and the attempt of each scan."""
-        attempts = attempts_of(people, self._size) if self._size > 1 else np.arange(len(scans))
+        attempts = attempts_of(people, self._plan.attempt) if self._plan.attempt > 1 else np.arange(len(scans))
         return scans[np.unique(attempts, return_index=True)[1]], attempts
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from facefuse.arrays import Bools, Ints, Strings
 from facefuse.errors import FacefuseError, some, suggest
@@ -12,7 +11,7 @@ from facefuse.evaluation import splits
 from facefuse.evaluation.splits import Split
 from facefuse.experiment.config import Config, Protocol
 from facefuse.io.dataset import Dataset
-from facefuse.io.protocol_files import ROLES, Roles, parse_roles, read_assignments, read_pairs
+from facefuse.io.protocol_files import Roles, parse_roles, read_assignments, read_pairs
 from facefuse.io.tables import column_key
 
 
@@ -64,17 +63,6 @@ def design_of(config: Config, dataset: Dataset) -> Design:
             fold = splits.deal_folds(labels, groups, train, config.extract.folds, new_people, rng)
         made.append(Split(train, gallery, probes, fold, pairs))
     return Design(made, groups, breakdown, random, f"{source}: {_describe(made[0], dataset, protocol)}")
-
-
-def assignments_table(design: Design, dataset: Dataset) -> pd.DataFrame:
-    """There are gallery rows only where the gallery is not the training scans."""
-    ids, parts = np.array(dataset.ids), []
-    for repeat, split in enumerate(design.splits):
-        gallery = split.gallery[: 0 if np.array_equal(split.gallery, split.train) else None]
-        for role, scans in zip(ROLES, (split.train, gallery, split.probes), strict=True):
-            fold = split.fold if role == "train" else np.nan
-            parts.append(pd.DataFrame({"repeat": repeat, "scan": ids[scans], "role": role, "fold": fold}))
-    return pd.concat(parts, ignore_index=True)
 
 
 def _draw(protocol: Protocol, dataset: Dataset, groups: Ints, rng: np.random.Generator) -> Roles:

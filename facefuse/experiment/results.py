@@ -8,15 +8,17 @@ import pandas as pd
 
 from facefuse.evaluation.missing import Condition
 from facefuse.experiment.evaluated import Evaluation
+from facefuse.experiment.protocols import Design
 from facefuse.experiment.rows import MEAN
 from facefuse.experiment.scan_task import Finding
 from facefuse.experiment.study import Study
 from facefuse.geometry.occlusion import hidden_share
 from facefuse.geometry.rotations import rotation_vector
 from facefuse.io.dataset import Dataset
+from facefuse.io.protocol_files import ROLES
 from facefuse.io.scans import units_of
 
-FIRST_COLUMNS = ["ratio", "method", "missing", "accuracy", "far", "frr", "eer", "probes", "fmr", "fnmr", "fta"]
+_FIRST_COLUMNS = ["ratio", "method", "missing", "accuracy", "far", "frr", "eer", "probes", "fmr", "fnmr", "fta"]
 _CONDITION_COLUMNS = ["missing", "missing_samples", "baselines", "hidden"]
 
 
@@ -44,7 +46,11 @@ def by_repeat(
     frame = frame.iloc[np.lexsort([frame["method"].map(methods.index), block])]
     extra = {key: value if isinstance(value, int | float | str) else str(value) for key, value in point.items()}
     frame = frame.assign(**extra, synthetic=study.dataset.synthetic)
-    return frame[[*FIRST_COLUMNS, *(column for column in frame if column not in FIRST_COLUMNS)]]
+    return in_column_order(frame)
+
+
+def in_column_order(results: pd.DataFrame) -> pd.DataFrame:
+    return results[[*_FIRST_COLUMNS, *(column for column in results if column not in _FIRST_COLUMNS)]]
 
 
 def mean_over_repeats(frame: pd.DataFrame, swept: Sequence[str]) -> pd.DataFrame:
@@ -63,20 +69,27 @@ def condition_columns(condition: Condition) -> dict[str, Any]:
     return dict(zip(_CONDITION_COLUMNS, (condition.fraction, condition.samples, baselines, ""), strict=True))
 
 
+def assignments_table(design: Design, dataset: Dataset) -> pd.DataFrame:
+    """There are gallery rows only where the gallery is not the training scans."""
+    ids, parts = np.array(dataset.ids), []
+    for repeat, split in enumerate(design.splits):
+        gallery = split.gallery[: 0 if np.array_equal(split.gallery, split.train) else None]
+        for role, scans in zip(ROLES, (split.train, gallery, split.probes), strict=True):
+            fold = split.fold if role == "train" else np.nan
+            parts.append(pd.DataFrame({"repeat": repeat, "scan": ids[scans], "role": role, "fold": fold}))
+    return pd.concat(parts, ignore_index=True)
+
+
 def scans_table(dataset: Dataset, findings: Sequence[Finding]) -> pd.DataFrame:
     rows = []
     for scan, subject, (status, vertices, triangles, face, _) in zip(
         dataset.ids, dataset.subjects, findings, strict=True
     ):
-        found = face is not None and not np.isnan(face.fit)
-        pose = (
-            np.r_[face.nose.round(3), rotation_vector(face.rotation).round(6), round(face.fit, 4)]
-            if face and found
-            else np.full(7, np.nan)
-        )
-        rows.append(
-            [scan, subject, status, *pose, units_of(face.scale) if face else "", vertices, triangles, dataset.synthetic]
-        )
+        pose = np.full(7, np.nan)
+        if face and not np.isnan(face.fit):
+            pose = np.r_[face.nose.round(3), rotation_vector(face.rotation).round(6), round(face.fit, 4)]
+        units = units_of(face.scale) if face else ""
+        rows.append([scan, subject, status, *pose, units, vertices, triangles, dataset.synthetic])
     pose_columns = [f"{name}_{axis}" for name in ("nose", "rotvec") for axis in "xyz"]
     return pd.DataFrame(
         rows, columns=["path", "subject", "status", *pose_columns, "fit", "units", "vertices", "triangles", "synthetic"]

@@ -17,6 +17,8 @@ class Calibration(NamedTuple):
     offset: float = 0.0
 
     def __call__(self, scores: Floats) -> Floats:
+        if self == Calibration():
+            return scores
         return self.slope * np.asarray(scores, np.float64) + self.offset
 
 
@@ -41,6 +43,18 @@ def bayes_threshold(prior: float = 0.5, cost_fa: float = 1.0, cost_fr: float = 1
     return float(np.log((1 - prior) * cost_fa / (prior * cost_fr)))
 
 
+class Promise(NamedTuple):
+    """A threshold on calibrated scores, and the rates that it gave on the scores that it was set on."""
+
+    calibration: Calibration
+    threshold: float
+    development: Scores  # calibrated
+
+    def columns(self) -> dict[str, float]:
+        rates = self.development.rates(self.threshold)
+        return {"threshold": self.threshold, "promised_fmr": rates.fmr, "promised_fnmr": rates.fnmr}
+
+
 class Policy(NamedTuple):
     """How to set a threshold: from a target FAR, from a prior and costs, or else at the equal-error point."""
 
@@ -48,6 +62,14 @@ class Policy(NamedTuple):
     prior: float | None = None
     cost_fa: float | None = None
     cost_fr: float | None = None
+
+    def promise(self, genuine: Floats, impostor: Floats, votes: bool) -> Promise:
+        """From development scores. Votes are accepted above one half, whatever the policy."""
+        scores = Scores(genuine, impostor)
+        calibration, threshold = (Calibration(), 0.5) if votes else self.fit(scores)
+        if calibration != Calibration():
+            scores = Scores(calibration(genuine), calibration(impostor))
+        return Promise(calibration, threshold, scores)
 
     def fit(self, development: Scores) -> tuple[Calibration, float]:
         """The calibration, and the threshold on calibrated scores. The equal-error point needs no calibration."""

@@ -9,7 +9,6 @@ from facefuse.experiment import results
 from facefuse.experiment.evaluated import Evaluation
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
 from facefuse.experiment.output import file_name
-from facefuse.experiment.protocols import assignments_table
 from facefuse.experiment.study import Selection, Study
 from facefuse.io.tables import csv_bytes
 
@@ -44,9 +43,8 @@ def _write_evaluation(experiment: Experiment, selection: Selection) -> dict[str,
         splits.append(results.by_repeat(study, evaluations, point))
         if study.design.breakdown:
             breakdowns.append(results.by_repeat(study, evaluations, point, breakdown=True))
-        assignments.append(
-            assignments_table(study.design, study.dataset).assign(**{key: str(value) for key, value in point.items()})
-        )
+        settings = {key: str(value) for key, value in point.items()}
+        assignments.append(results.assignments_table(study.design, study.dataset).assign(**settings))
     table = results.mean_over_repeats(pd.concat(splits), swept)
     output.write("evaluate", "assignments.csv", csv_bytes(pd.concat(assignments)))
     output.write("evaluate", "splits.csv", csv_bytes(pd.concat(splits)))
