@@ -11,6 +11,7 @@ import pandas as pd
 from facefuse.cli.terminal import print_table, printable, say
 from facefuse.experiment.experiment import Experiment, StageResult
 from facefuse.report.numbers import percent, rate_of, ratio_label
+from facefuse.report.phrases import tree_legend
 
 _MOST_COLUMNS, _MOST_FAILURES = 7, 20
 
@@ -98,8 +99,8 @@ def _print_evaluation(table: pd.DataFrame, swept: Sequence[str]) -> None:
         rows = top[top["method"].isin(damaged["method"])]
         labels = [r.hidden or (f"{100 * r.missing:g} % gone" if r.missing else "intact") for r in rows.itertuples()]
         _print_pivot(f"Accuracy{at} with missing data, in %", rows, "method", labels)
-    if {"dt", "dt-literal"} & {*table["method"]}:
-        say("dt-literal is the tree as published, and dt has our two changes.")
+    if legend := tree_legend(table["method"]):
+        say(legend)
 
 
 def _print_pivot(title: str, table: pd.DataFrame, row: str, columns: Any, most: int = _MOST_COLUMNS) -> None:

@@ -8,10 +8,13 @@ from facefuse.experiment.experiment import Experiment, StageResult
 from facefuse.experiment.stages.evaluate import evaluations_of
 from facefuse.experiment.study import Selection, Study
 from facefuse.io.tables import csv_bytes
-from facefuse.report import figures, tables
+from facefuse.report import tables
 from facefuse.report.canvas import draw_files
+from facefuse.report.chart_plots import curve_plots, rate_plots, sweep_plots, tree_plots
 from facefuse.report.claims import claims_of
+from facefuse.report.comparisons import compare_methods, comparisons_table
 from facefuse.report.evidence import PAPER_METHODS, Evidence
+from facefuse.report.face_plots import face_plots
 from facefuse.report.page import render_page
 
 
@@ -23,46 +26,33 @@ def report_files(experiment: Experiment, selection: Selection, results: StageRes
         evaluation.score_files.clear()
         evaluations.append(evaluation)
     evidence = Evidence(study, evaluations, _stress(study, selection))
-    claims, confusions, comparisons = claims_of(evidence), tables.most_confused(evidence), tables.comparisons(evidence)
+    claims, confusions, comparisons = claims_of(evidence), tables.most_confused(evidence), compare_methods(evidence)
+    is_open_set = evidence.top.mean("strangers", evidence.reference) > 0
 
     all_tables = [
         tables.claims_table(claims),
         tables.methods_table(evidence),
-        tables.comparisons_table(evidence, comparisons),
+        comparisons_table(evidence, comparisons),
         *tables.paper_tables(evidence),
         *tables.breakdown_tables(evidence),
-        *(
-            [tables.open_set_table(evidence)]
-            if "dir" in results.table and evidence.top.mean("strangers", evidence.reference) > 0
-            else []
-        ),
+        *([tables.open_set_table(evidence)] if is_open_set else []),
         tables.confusions_table(evidence, confusions),
         tables.times_table(evidence),
     ]
-    plots = [
-        *(figures.face_plots(evidence, confusions, experiment.workers.remote) if study.dataset.sources else ()),
-        *figures.tree_plots(evidence),
-        *figures.rate_plots(evidence),
-        *figures.curve_plots(evidence),
-        *(
-            figures.sweep_plots(evidence, results.table, list(experiment.config.sweep))
-            if experiment.config.sweep
-            else ()
-        ),
-    ]
+    plots = [*face_plots(evidence, confusions, experiment.workers.remote)] if study.dataset.sources else []
+    plots += (*tree_plots(evidence), *rate_plots(evidence), *curve_plots(evidence))
+    if experiment.config.sweep:
+        plots += sweep_plots(evidence, results.table, list(experiment.config.sweep))
+
     files = {"comparisons.csv": csv_bytes(comparisons.assign(synthetic=synthetic))}
-    for index, (png, pdf) in experiment.workers.map(
-        "Figures", (partial(draw_files, plot.draw, synthetic) for plot in plots), len(plots)
-    ):
+    tasks = (partial(draw_files, plot.draw, synthetic) for plot in plots)
+    for index, (png, pdf) in experiment.workers.map("Figures", tasks, len(plots)):
         files |= {f"figures/{plots[index].name}.png": png, f"figures/{plots[index].name}.pdf": pdf}
     for table in all_tables:
         files |= {f"tables/{name}": data for name, data in table.files(synthetic).items()}
     pictures = {plot.name: (plot, files[f"figures/{plot.name}.png"]) for plot in plots}
-    return files | {
-        "report.html": render_page(experiment, evidence, claims, all_tables, pictures, results.failures).encode(
-            errors="replace"
-        )
-    }
+    page = render_page(experiment, evidence, claims, all_tables, pictures, results.failures)
+    return files | {"report.html": page.encode(errors="replace")}
 
 
 def _stress(study: Study, selection: Selection) -> Evaluation | None:
@@ -77,15 +67,6 @@ def _stress(study: Study, selection: Selection) -> Evaluation | None:
         row for row in plan.rows if row.name in (study.config.target, "best", *PAPER_METHODS) and row.space == "lda"
     )
     plan = plan._replace(rows=rows, conditions=tuple(dict.fromkeys(conditions)), thresholds=False)
-    return next(
-        iter(
-            list(
-                study.evaluate(
-                    [max(study.ratios(selection), key=lambda ratio: ratio or 0)],
-                    plan,
-                    "Missing features",
-                    with_scores=False,
-                )
-            )
-        )
-    )
+    largest = max(study.ratios(selection), key=lambda ratio: ratio or 0)
+    (evaluation,) = study.evaluate([largest], plan, "Missing features", with_scores=False)
+    return evaluation

@@ -28,11 +28,19 @@ _STYLE: Any = {
     "axes.titlesize": 10,
     "axes.titley": 1.0,
     "grid.color": "#e4e4e4",
+    "image.interpolation_stage": "data",
     "legend.frameon": False,
     "legend.fontsize": 9,
     "lines.markersize": 4.5,
     "pdf.fonttype": 42,
 }
+
+
+class Plot(NamedTuple):
+    name: str
+    title: str
+    caption: str
+    draw: Callable[[], Figure]
 
 
 class Line(NamedTuple):

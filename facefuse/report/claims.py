@@ -10,6 +10,7 @@ from facefuse.evaluation.missing import Condition
 from facefuse.evaluation.statistics import Estimate
 from facefuse.report.evidence import PAPER_METHODS, Evidence, Results
 from facefuse.report.numbers import percent, points, ratio_label
+from facefuse.report.phrases import BASELINE_RULES
 
 HOLDS, FAILS, CLOSE, UNTESTED = "holds", "does not hold", "too close to call", "not tested"
 TREES = {"dt-literal": "as published (dt-literal)", "dt": "as changed (dt)"}
@@ -30,13 +31,8 @@ def judge(leads: dict[str, Estimate], unit: str = "points") -> tuple[str, str]:
     if not leads:
         return UNTESTED, "This run lacks what the claim is about."
     intervals = {name: lead.interval(len(leads)) for name, lead in leads.items()}
-    verdict = (
-        FAILS
-        if any(high < 0 for _, high in intervals.values())
-        else HOLDS
-        if all(low > 0 for low, _ in intervals.values())
-        else CLOSE
-    )
+    lows, highs = zip(*intervals.values(), strict=True)
+    verdict = FAILS if any(high < 0 for high in highs) else HOLDS if all(low > 0 for low in lows) else CLOSE
     weakest = min(leads, key=lambda name: intervals[name][verdict == FAILS])
     value, low, high = (points(each / (1 if unit else 100)) for each in (leads[weakest].value, *intervals[weakest]))
     return verdict, f"{weakest}: {f'{value} {unit}'.strip()} ({low} to {high})"
@@ -89,7 +85,7 @@ def _tree_claims(evidence: Evidence, tree: str) -> Iterator[Claim]:
     )
     yield Claim("Its EER is the lowest of the fusions", tree, *judge(leads(top, "eer", rivals)))
     yield Claim(f"Its EER is near zero (under {100 * NEAR_ZERO:g} %)", tree, *_near_zero(evidence, tree))
-    for rule, words in ("fill", "get the training mean"), ("present", "use what is present"):
+    for rule, words in BASELINE_RULES.items():
         yield Claim(
             f"It loses least to missing features, when the baselines {words}",
             tree,

@@ -11,6 +11,7 @@ from facefuse.evaluation.statistics import Bootstrap, Estimate, error_bound
 from facefuse.experiment.evaluated import Evaluation
 from facefuse.experiment.study import Study
 from facefuse.report.palette import looks_of
+from facefuse.report.phrases import at_ratio
 
 INTACT = Condition()
 PAPER_METHODS = ("concat", "rrw", "mrrw", "flda", "dt-literal", "dt")
@@ -77,7 +78,7 @@ class Evidence:
             name for name in self.methods if name not in self.sets and name.rpartition("-")[0] not in self.sets
         ]
         self.reference = self.config.report.reference if self.config.report.reference in self.methods else self.sets[0]
-        self.looks = looks_of(self.methods, self.sets)
+        self.looks, self.at_top = looks_of(self.methods, self.sets), at_ratio(self.top.ratio)
 
     @cached_property
     def ranking(self) -> list[str]:

@@ -12,12 +12,11 @@ import jinja2
 import facefuse
 from facefuse.experiment.experiment import Experiment
 from facefuse.io.yaml_text import yaml_text
+from facefuse.report.canvas import Plot
 from facefuse.report.claims import TREES, Claim
 from facefuse.report.evidence import Evidence
-from facefuse.report.figures import Plot
 from facefuse.report.numbers import percent, points
 from facefuse.report.table import Table
-from facefuse.report.tables import at_top
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "trimesh", "pandas", "matplotlib")
 
@@ -41,7 +40,7 @@ def render_page(
         design=study.design,
         first_point=experiment.points[0][0],
         best=best,
-        at_top=at_top(evidence),
+        at_top=evidence.at_top,
         headline={rate: (top.mean(rate, best), *top.interval(rate, best)) for rate in ("accuracy", "eer")},
         counts=(top.count("correct", best), top.count("probes", best)),
         lead=_lead(evidence),

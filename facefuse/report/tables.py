@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from facefuse.evaluation.missing import Condition
-from facefuse.experiment.results import condition_columns
 from facefuse.report.claims import Claim
-from facefuse.report.evidence import INTACT, Evidence
-from facefuse.report.numbers import percent, points, rate_of, ratio_label
+from facefuse.report.evidence import INTACT, Evidence, Results
+from facefuse.report.numbers import percent, rate_of, ratio_label
+from facefuse.report.phrases import describe, tree_legend
 from facefuse.report.table import Table
-
-TREE_LEGEND = "dt-literal is the tree as published, and dt has our two changes."
 
 
 class Confusion(NamedTuple):
@@ -45,21 +43,16 @@ def methods_table(evidence: Evidence) -> Table:
                 {errors: top.count(errors, name), trials: total} if errors else {}
             )
         promised = {key: top.mean(key, name) for key in ("promised_fmr", "promised_fnmr")}
-        rows.append(
-            [
-                *cells,
-                f"{rate_of(promised['promised_fmr'], top.count('impostor', name))} / "
-                f"{percent(promised['promised_fnmr'])}",
-            ]
-        )
+        fmr, fnmr = promised.values()
+        rows.append([*cells, f"{rate_of(fmr, top.count('impostor', name))} / {percent(fnmr)}"])
         data.append(record | promised)
     caption = (
         "In %, best first, with 95 % intervals from a bootstrap over subjects; where there are few or no errors, "
         "the interval reaches the bound for none. Counts are means for one repeat. FAR and FRR are at a threshold "
-        f"fixed beforehand, which promised the rates in the last column. {_legend(evidence)}"
+        f"fixed beforehand, which promised the rates in the last column. {tree_legend(evidence.methods)}"
     )
     header = ["method", "accuracy", "EER", "FAR", "FRR", "promised FMR / FNMR"]
-    return Table("methods", f"All methods{at_top(evidence)}", caption.strip(), header, rows, pd.DataFrame(data))
+    return Table("methods", f"All methods{evidence.at_top}", caption.strip(), header, rows, pd.DataFrame(data))
 
 
 def paper_tables(evidence: Evidence) -> Iterator[Table]:
@@ -73,7 +66,7 @@ def paper_tables(evidence: Evidence) -> Iterator[Table]:
         singles,
         INTACT,
     )
-    caption = f"Accuracy in %. The row 'mean' averages the single sets. {_legend(evidence)}"
+    caption = f"Accuracy in %. The row 'mean' averages the single sets. {tree_legend(evidence.methods)}"
     yield _by_ratio(
         evidence, "table2", "Table 2: with and without fusion", caption.strip(), ["mean", *evidence.fusions], INTACT
     )
@@ -83,72 +76,10 @@ def paper_tables(evidence: Evidence) -> Iterator[Table]:
             evidence,
             name,
             "Table 3: with missing data",
-            f"Accuracy in %, {describe(evidence, condition)}.",
+            f"Accuracy in %, {describe(condition, evidence.config.target)}.",
             methods,
             condition,
         )
-
-
-def comparisons(evidence: Evidence) -> pd.DataFrame:
-    """Each method less the reference, paired by subject. A family is one metric at one ratio and condition."""
-    rows = []
-    for results in evidence.by_ratio:
-        for condition in results.conditions:
-            methods = results.methods(condition)
-            for metric in ("accuracy", "eer") if evidence.reference in methods else ():
-                others = [
-                    name
-                    for name in methods
-                    if name != evidence.reference and not np.isnan(results.mean(metric, name, condition))
-                ]
-                for name in others:
-                    difference = results.estimate(metric, name, condition).minus(
-                        results.estimate(metric, evidence.reference, condition)
-                    )
-                    low, high = difference.interval(len(others))
-                    labels = {
-                        "ratio": results.ratio,
-                        "method": name,
-                        **condition_columns(condition),
-                        "reference": evidence.reference,
-                        "metric": metric,
-                    }
-                    figures = {
-                        "difference": difference.value,
-                        "low": low,
-                        "high": high,
-                        "p_adjusted": difference.p_value(len(others)),
-                    }
-                    rows.append(labels | figures | {"comparisons": len(others), "significant": low > 0 or high < 0})
-    return pd.DataFrame(
-        rows,
-        columns=None if rows else ["ratio", "method", "missing", "reference", "metric", "difference", "low", "high"],
-    )
-
-
-def comparisons_table(evidence: Evidence, frame: pd.DataFrame) -> Table:
-    shown = frame[(frame["missing"] == 0) & (frame["ratio"].astype(float).fillna(0) == (evidence.top.ratio or 0))]
-    cells = {}
-    for row in shown.itertuples():
-        value, low, high = (points(each, 1 + (row.metric == "eer")) for each in (row.difference, row.low, row.high))
-        cells[row.method, row.metric] = f"{value}{' *' * bool(row.significant)}\n({low} to {high})"
-    rows = [
-        [name, cells.get((name, "accuracy"), ""), cells.get((name, "eer"), "")]
-        for name in evidence.ranking
-        if name != evidence.reference
-    ]
-    caption = (
-        "In points, paired by subject, with 95 % intervals widened for the number of methods (Bonferroni). "
-        "A star marks one that excludes zero."
-    )
-    return Table(
-        "differences",
-        f"Differences from {evidence.reference}{at_top(evidence)}",
-        caption,
-        ["method", "accuracy", "EER"],
-        rows,
-        shown,
-    )
 
 
 def claims_table(claims: Sequence[Claim]) -> Table:
@@ -185,7 +116,7 @@ def confusions_table(evidence: Evidence, confusions: Sequence[Confusion]) -> Tab
         ]
         for scan, person, times in confusions
     ]
-    caption = f"By {evidence.ranking[0]}{at_top(evidence)}." + " It made no mistake on a scan with a face." * (not rows)
+    caption = f"By {evidence.ranking[0]}{evidence.at_top}." + " It made no mistake on a scan with a face." * (not rows)
     return Table(
         "confusions",
         "The probes most often confused",
@@ -216,7 +147,7 @@ def breakdown_tables(evidence: Evidence) -> Iterator[Table]:
         ]
         yield Table(
             f"breakdown-{number}",
-            f"Accuracy by {column}{at_top(evidence)}",
+            f"Accuracy by {column}{evidence.at_top}",
             "In %. breakdown.csv has every method and rate.",
             [column, "probes", *methods],
             rows,
@@ -258,46 +189,16 @@ def times_table(evidence: Evidence) -> Table:
     )
 
 
-def describe(evidence: Evidence, condition: Condition) -> str:
-    if condition.hidden:
-        return f"with the region behind a {condition.hidden} cut out of every probe"
-    rule = "get the training mean" if condition.baselines == "fill" else "use what is present"
-    return (
-        f"with {100 * condition.fraction:g} % of {evidence.config.target}'s axes gone from "
-        f"{100 * condition.samples:g} % of the scans; the baselines {rule}"
-    )
-
-
-def at_top(evidence: Evidence) -> str:
-    ratio = evidence.top.ratio
-    return "" if not ratio else " at full size" if ratio == 100 else f" at a ratio of {ratio_label(ratio)}"
-
-
-def _legend(evidence: Evidence) -> str:
-    return TREE_LEGEND * ("dt" in evidence.methods or "dt-literal" in evidence.methods)
-
-
 def _by_ratio(
     evidence: Evidence, name: str, title: str, caption: str, methods: Sequence[str], condition: Condition
 ) -> Table:
     header = ["method", *(ratio_label(results.ratio) for results in evidence.by_ratio)]
-    values = [
-        [
-            method,
-            *(
-                float(
-                    np.mean(
-                        [
-                            results.mean("accuracy", each, condition)
-                            for each in (evidence.sets if method == "mean" else [method])
-                        ]
-                    )
-                )
-                for results in evidence.by_ratio
-            ),
-        ]
-        for method in methods
-    ]
+
+    def accuracy(results: Results, method: str) -> float:
+        members = evidence.sets if method == "mean" else [method]
+        return float(np.mean([results.mean("accuracy", each, condition) for each in members]))
+
+    values = [[method, *(accuracy(results, method) for results in evidence.by_ratio)] for method in methods]
     data = pd.DataFrame(values, columns=header)
     caption += " Columns are the share of triangles kept." * bool(evidence.top.ratio)
     return Table(

@@ -1,31 +1,19 @@
-"""Which figures a run gets, and the data for each."""
+"""Which charts a run gets, and the data for each."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from facefuse.evaluation.measure import ALARM_LEVELS, RANKS
 from facefuse.evaluation.missing import Condition
-from facefuse.experiment import portraits
-from facefuse.experiment.scan_task import OK, Drawing, Finding, Reading
-from facefuse.io.dataset import Source
-from facefuse.report import charts, face_figures
-from facefuse.report.canvas import Line
+from facefuse.report import charts
+from facefuse.report.canvas import Line, Plot
 from facefuse.report.evidence import INTACT, Evidence, Results
-from facefuse.report.tables import Confusion, at_top, describe
+from facefuse.report.phrases import BASELINE_RULES, describe
 
-_SHEET_FACES, _TREE_LEVELS = 48, 60
-
-
-class Plot(NamedTuple):
-    name: str
-    title: str
-    caption: str
-    draw: Callable[[], Figure]
+_TREE_LEVELS = 60
 
 
 def rate_plots(evidence: Evidence) -> Iterator[Plot]:
@@ -37,7 +25,7 @@ def rate_plots(evidence: Evidence) -> Iterator[Plot]:
     draw = partial(charts.intervals, ranking, [looks[name] for name in ranking], panels)
     yield Plot(
         "methods",
-        f"Accuracy and EER{at_top(evidence)}",
+        f"Accuracy and EER{evidence.at_top}",
         f"Lines are 95 % intervals from a bootstrap over subjects.{left_out}",
         draw,
     )
@@ -69,7 +57,7 @@ def rate_plots(evidence: Evidence) -> Iterator[Plot]:
         yield Plot(
             "figure7",
             "Figure 7: with and without missing data",
-            f"Solid or dashed: intact. Dotted, with open marks: {describe(evidence, condition)}.",
+            f"Solid or dashed: intact. Dotted, with open marks: {describe(condition, evidence.config.target)}.",
             draw,
         )
     if stress := evidence.stress:
@@ -97,7 +85,7 @@ def rate_plots(evidence: Evidence) -> Iterator[Plot]:
         yield Plot(
             "missing",
             "Accuracy as the missing share grows",
-            f"The baselines {describe(evidence, steps[-1]).rpartition('baselines ')[2]}.",
+            f"The baselines {BASELINE_RULES[steps[-1].baselines]}.",
             draw,
         )
 
@@ -112,14 +100,14 @@ def curve_plots(evidence: Evidence) -> Iterator[Plot]:
     lines = [Line(name, looks[name], *_curve(top, name, count_failures=True)) for name in drawn]
     yield Plot(
         "figure6",
-        f"Figure 6: log FAR against log FRR{at_top(evidence)}",
+        f"Figure 6: log FAR against log FRR{evidence.at_top}",
         limit,
         partial(charts.error_curves, lines, least, "log", ("FAR, %", "FRR, %")),
     )
     lines = [Line(name, looks[name], *_curve(top, name, count_failures=False)) for name in drawn]
     yield Plot(
         "det",
-        f"DET curves{at_top(evidence)}",
+        f"DET curves{evidence.at_top}",
         "Among valid scores, on normal-deviate axes.",
         partial(charts.error_curves, lines, least, "det", ("FMR, %", "FNMR, %")),
     )
@@ -132,20 +120,14 @@ def curve_plots(evidence: Evidence) -> Iterator[Plot]:
     lines = [Line(name, looks[name], ranks, share(top.tally(name).ranked[: len(ranks)], name)) for name in close]
     yield Plot(
         "cmc",
-        f"CMC curves{at_top(evidence)}",
+        f"CMC curves{evidence.at_top}",
         f"A probe that failed is found at no rank.{left_out}",
         partial(charts.by_number, lines, "rank", "probes found within the rank, %"),
     )
-    shown = [name for name in dict.fromkeys([evidence.ranking[0], evidence.reference, *drawn[::-1]]) if name in drawn][
-        :2
-    ]
-    panels = {
-        name: (
-            *top.evaluation.histograms[top.index[INTACT, name]],
-            top.evaluation.rates[0][top.index[INTACT, name]]["threshold"],
-        )
-        for name in shown
-    }
+    shown = [name for name in dict.fromkeys([evidence.ranking[0], evidence.reference, *drawn[::-1]]) if name in drawn]
+    tests = {name: top.index[INTACT, name] for name in shown[:2]}
+    histograms, rates = top.evaluation.histograms, top.evaluation.rates[0]
+    panels = {name: (*histograms[test], rates[test]["threshold"]) for name, test in tests.items()}
     yield Plot(
         "histograms",
         "Genuine and impostor scores",
@@ -166,7 +148,7 @@ def tree_plots(evidence: Evidence) -> Iterator[Plot]:
     for name, columns in evidence.top.evaluation.trees.items():
         levels = pd.DataFrame(columns)
         looks = {each: evidence.looks[each] for each in evidence.sets if f"weight_{each}" in levels}
-        caption = f"The first split{at_top(evidence)}. The wrapper kept {levels['kept'].sum()} of {len(levels)} levels."
+        caption = f"The first split{evidence.at_top}. The wrapper kept {levels['kept'].sum()} of {len(levels)} levels."
         caption += f" The first {_TREE_LEVELS} are drawn." * (len(levels) > _TREE_LEVELS)
         yield Plot(f"tree-{name}", f"The tree of {name}", caption, partial(charts.tree, levels[:_TREE_LEVELS], looks))
 
@@ -192,69 +174,6 @@ def sweep_plots(evidence: Evidence, results: pd.DataFrame, keys: Sequence[str]) 
             caption,
             partial(charts.by_category, lines, [tick[-24:] for tick in ticks], key, "accuracy, %"),
         )
-
-
-def face_plots(evidence: Evidence, confusions: Sequence[Confusion], portable: bool) -> Iterator[Plot]:
-    store, dataset = evidence.study.scans, evidence.study.dataset
-    findings, settings = store.findings, (store.reading, store.drawing)
-    fits = np.array(
-        [np.nan_to_num(finding.face.fit) if finding.face and finding.status == OK else -1 for finding in findings]
-    )
-
-    def scan_of(scan: int) -> tuple[Source, Finding]:
-        return dataset.sources[scan].portable() if portable else dataset.sources[scan], findings[scan]
-
-    def tile(scan: int, note: str) -> tuple[str, Source, Finding]:
-        name = dataset.ids[scan]
-        return f"{name if len(name) <= 20 else '…' + name[-19:]}\n{note[:20]}", *scan_of(scan)
-
-    worst = np.argsort(fits, kind="stable")[:_SHEET_FACES].tolist()
-    tiles = [
-        tile(scan, f"fit {fits[scan]:.2f}" if fits[scan] >= 0 else findings[scan].status.partition(":")[0])
-        for scan in worst
-    ]
-    caption = (
-        f"The worst {len(worst)} of {len(fits):,}. Each should look straight ahead; white is unseen. "
-        "A scan with no face is drawn as it lies."
-    )
-    yield Plot("faces", "Registered faces, worst fit first", caption, partial(_sheet, tiles, *settings))
-    best, ratios = int(fits.argmax()), [results.ratio for results in evidence.by_ratio if results.ratio]
-    yield Plot(
-        "ratios",
-        "One face at each ratio",
-        f"Scan {dataset.ids[best]}.",
-        partial(_one_face, *scan_of(best), *settings, ratios, False),
-    )
-    yield Plot(
-        "figure4",
-        "Figure 4: the images of one face",
-        f"Scan {dataset.ids[best]}{at_top(evidence)}.",
-        partial(_one_face, *scan_of(best), *settings, ratios[:1], True),
-    )
-    tiles = []
-    for scan, person, _ in confusions:
-        rival = int(np.where(dataset.labels == person, fits, -2).argmax())
-        tiles += [tile(scan, "the probe"), tile(rival, "taken for")]
-    if tiles:
-        yield Plot(
-            "confusions",
-            "Confused probes",
-            "Each probe, and then a scan of the person whom it was taken for.",
-            partial(_sheet, tiles, *settings),
-        )
-
-
-def _sheet(tiles: Sequence[tuple[str, Source, Finding]], reading: Reading, drawing: Drawing) -> Figure:
-    return face_figures.contact_sheet(
-        [(label, portraits.thumbnail(source, finding, reading, drawing)) for label, source, finding in tiles]
-    )
-
-
-def _one_face(
-    source: Source, finding: Finding, reading: Reading, drawing: Drawing, ratios: list[float], images_only: bool
-) -> Figure:
-    faces = portraits.at_each_ratio(source.read(reading.units, reading.camera), finding, reading, drawing, ratios)
-    return face_figures.images_of_a_face(faces[0][1]) if images_only else face_figures.at_each_ratio(ratios, faces)
 
 
 def _curve(results: Results, name: str, count_failures: bool) -> tuple[np.ndarray, np.ndarray]:

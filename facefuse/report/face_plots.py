@@ -1,0 +1,80 @@
+"""Which pictures of faces a run gets, and the scans for each."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from facefuse.experiment import portraits
+from facefuse.experiment.scan_task import OK, Drawing, Finding, Reading
+from facefuse.io.dataset import Source
+from facefuse.report import face_figures
+from facefuse.report.canvas import Plot
+from facefuse.report.evidence import Evidence
+from facefuse.report.tables import Confusion
+
+_SHEET_FACES = 48
+
+
+def face_plots(evidence: Evidence, confusions: Sequence[Confusion], portable: bool) -> Iterator[Plot]:
+    store, dataset = evidence.study.scans, evidence.study.dataset
+    findings, settings = store.findings, (store.reading, store.drawing)
+    fits = np.array(
+        [np.nan_to_num(finding.face.fit) if finding.face and finding.status == OK else -1 for finding in findings]
+    )
+
+    def scan_of(scan: int) -> tuple[Source, Finding]:
+        return dataset.sources[scan].portable() if portable else dataset.sources[scan], findings[scan]
+
+    def tile(scan: int, note: str) -> tuple[str, Source, Finding]:
+        name = dataset.ids[scan]
+        return f"{name if len(name) <= 20 else '…' + name[-19:]}\n{note[:20]}", *scan_of(scan)
+
+    worst = np.argsort(fits, kind="stable")[:_SHEET_FACES].tolist()
+    tiles = [
+        tile(scan, f"fit {fits[scan]:.2f}" if fits[scan] >= 0 else findings[scan].status.partition(":")[0])
+        for scan in worst
+    ]
+    caption = (
+        f"The worst {len(worst)} of {len(fits):,}. Each should look straight ahead; white is unseen. "
+        "A scan with no face is drawn as it lies."
+    )
+    yield Plot("faces", "Registered faces, worst fit first", caption, partial(_sheet, tiles, *settings))
+    best, ratios = int(fits.argmax()), [results.ratio for results in evidence.by_ratio if results.ratio]
+    yield Plot(
+        "ratios",
+        "One face at each ratio",
+        f"Scan {dataset.ids[best]}.",
+        partial(_one_face, *scan_of(best), *settings, ratios, False),
+    )
+    yield Plot(
+        "figure4",
+        "Figure 4: the images of one face",
+        f"Scan {dataset.ids[best]}{evidence.at_top}.",
+        partial(_one_face, *scan_of(best), *settings, ratios[:1], True),
+    )
+    tiles = []
+    for scan, person, _ in confusions:
+        rival = int(np.where(dataset.labels == person, fits, -2).argmax())
+        tiles += [tile(scan, "the probe"), tile(rival, "taken for")]
+    if tiles:
+        yield Plot(
+            "confusions",
+            "Confused probes",
+            "Each probe, and then a scan of the person whom it was taken for.",
+            partial(_sheet, tiles, *settings),
+        )
+
+
+def _sheet(tiles: Sequence[tuple[str, Source, Finding]], reading: Reading, drawing: Drawing) -> Figure:
+    return face_figures.contact_sheet(
+        [(label, portraits.thumbnail(source, finding, reading, drawing)) for label, source, finding in tiles]
+    )
+
+
+def _one_face(
+    source: Source, finding: Finding, reading: Reading, drawing: Drawing, ratios: list[float], images_only: bool
+) -> Figure:
+    faces = portraits.at_each_ratio(source.read(reading.units, reading.camera), finding, reading, drawing, ratios)
+    return face_figures.images_of_a_face(faces[0][1]) if images_only else face_figures.at_each_ratio(ratios, faces)
