@@ -30,13 +30,8 @@ class _Learner(TransformerMixin, BaseEstimator):
         if len(self.classes_) < 2 or len(self.classes_) == len(labels):
             raise ValueError("LDA needs more than one class, and a class with two or more samples.")
         rows = np.arange(len(labels))
-        return (
-            data,
-            labels,
-            splits.scan_folds(
-                splits.deal_folds(labels, rows, rows, self.folds, False, np.random.default_rng(self.random_state))
-            ),
-        )
+        fold = splits.deal_folds(labels, rows, rows, self.folds, False, np.random.default_rng(self.random_state))
+        return data, labels, splits.scan_folds(fold)
 
     def _new(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

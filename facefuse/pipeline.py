@@ -23,21 +23,18 @@ STAGES: dict[str, Callable[[Experiment, Selection], StageResult]] = {
     "evaluate": evaluate,
     "report": report,
 }
+_SHORTHANDS = {"run": ["evaluate", "report"]}
 
 
 def run_stages(
     config: Config, steps: Sequence[tuple[str, Selection]], workers: Workers
 ) -> Iterator[tuple[Experiment, str, StageResult]]:
-    """Check every step, and then yield each one's result. `run` stands for `evaluate` and `report`."""
-    steps = [
-        (each, selection)
-        for name, selection in steps
-        for each in (("evaluate", "report") if name == "run" else (name,))
-    ]
+    """Check every step, and then yield each one's result."""
+    steps = [(each, selection) for name, selection in steps for each in _SHORTHANDS.get(name, [name])]
     experiment = Experiment(config, workers)
     for name, selection in steps:
         experiment.check(name, selection)
-    with experiment:
+    with experiment.output:
         experiment.check_output(name for name, _ in steps)
         for name, selection in steps:
             yield experiment, name, STAGES[name](experiment, selection)
@@ -49,5 +46,5 @@ def run(
     """`facefuse run` from Python. `settings` maps dotted keys to values; the result is the table in `results.csv`."""
     with Workers(jobs) as workers:
         steps = [("run" if report else "evaluate", Selection())]
-        first, *_ = run_stages(load_config(config, settings), steps, workers)
-    return first[2].table
+        results = {name: result for _, name, result in run_stages(load_config(config, settings), steps, workers)}
+    return results["evaluate"].table

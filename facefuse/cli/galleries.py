@@ -83,12 +83,11 @@ def _added(path: Path, subject: str, scans: tuple[Path, ...]) -> "Gallery":
     options = common()
     known = Gallery.load(path) if path.exists() else None
     config = options.load((known or Gallery(load_config("best"))).settings())
-    for key in PIPELINE if known else ():
-        if known and getattr(config, key) != getattr(known.config, key):
-            raise FacefuseError(
-                f"{path} was made with other '{key}' settings, which every scan in it must share. Drop them, "
-                "or make a new gallery."
-            )
+    if known and (changed := [key for key in PIPELINE if getattr(config, key) != getattr(known.config, key)]):
+        raise FacefuseError(
+            f"{path} was made with other '{changed[0]}' settings, which every scan in it must share. Drop them, "
+            "or make a new gallery."
+        )
     dataset = (
         Dataset("the scans given", [*map(str, scans)], [subject] * len(scans), [*map(ScanFile, scans)])
         if scans
@@ -136,18 +135,11 @@ def verify(subject: str, scans: tuple[Path, ...], path: Path, far: float, as_jso
 
     def answer(match: "Match") -> tuple[dict[str, Any], str]:
         accepted = match.subject is not None
-        return {
-            "accepted": accepted,
-            "score": match.candidates[0][1] if match.candidates else None,
-        }, "accepted" if accepted else "rejected"
+        score = match.candidates[0][1] if match.candidates else None
+        return {"accepted": accepted, "score": score}, "accepted" if accepted else "rejected"
 
-    _ask(
-        path,
-        scans,
-        as_json,
-        lambda gallery, scan, reading: gallery.verify(clean_text(subject), scan, far, reading),
-        answer,
-    )
+    claimed = clean_text(subject)
+    _ask(path, scans, as_json, lambda gallery, scan, reading: gallery.verify(claimed, scan, far, reading), answer)
 
 
 def _ask(
@@ -159,7 +151,7 @@ def _ask(
 ) -> None:
     from facefuse.cli.terminal import print_json, printable
     from facefuse.experiment.gallery import Gallery
-    from facefuse.experiment.scan_task import UNREADABLE, announce_compiling
+    from facefuse.experiment.scan_task import announce_compiling
 
     options, gallery, statuses = common(), Gallery.load(path), []
     reading = options.load(gallery.settings()).dataset
@@ -176,7 +168,7 @@ def _ask(
             )
         else:
             click.echo(printable(f"{scan}: refused, {found.status}"))
-    fail_if_unreadable(statuses, UNREADABLE)
+    fail_if_unreadable(statuses)
 
 
 COMMANDS = enroll, identify, verify

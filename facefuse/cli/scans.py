@@ -76,7 +76,7 @@ def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
     """
     from facefuse.cli.terminal import print_json, say
     from facefuse.experiment.inspection import inspect_scan
-    from facefuse.experiment.scan_task import UNREADABLE, announce_compiling, geometry_settings
+    from facefuse.experiment.scan_task import SCANS_WORTH_SPREADING, announce_compiling, geometry_settings
 
     options = common()
     settings = geometry_settings(options.load())
@@ -91,27 +91,21 @@ def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
     announce_compiling()
     with options.workers() as workers:
         tasks = (partial(inspect_scan, path, *settings, with_pictures=png is not None) for path in scans)
-        found = [
-            result
-            for _, result in sorted(
-                workers.map("Scans", tasks, len(scans), worth_spreading=20), key=lambda pair: pair[0]
-            )
-        ]
+        by_position = dict(workers.map("Scans", tasks, len(scans), worth_spreading=SCANS_WORTH_SPREADING))
+    found = [by_position[position] for position in range(len(scans))]
     for result in found:
         print_json(result.facts) if as_json else say(_describe(result.facts))
     if png and any(result.scan for result in found):
         from facefuse.report.face_figures import draw_inspections
 
         draw_inspections(found, png)
-    fail_if_unreadable([(result.facts["path"], result.facts["status"]) for result in found], UNREADABLE)
+    fail_if_unreadable([(result.facts["path"], result.facts["status"]) for result in found])
 
 
-def fail_if_unreadable(statuses: list[tuple[str, str]], mark: str) -> None:
-    lines = [
-        f"Cannot read {path}: {status.removeprefix(mark + ': ')}."
-        for path, status in statuses
-        if status.startswith(mark)
-    ]
+def fail_if_unreadable(statuses: list[tuple[str, str]]) -> None:
+    from facefuse.experiment.scan_task import why_unreadable
+
+    lines = [f"Cannot read {path}: {cause}." for path, status in statuses if (cause := why_unreadable(status))]
     if lines:
         raise FacefuseError("\n".join(lines))
 

@@ -1,9 +1,8 @@
 """An experiment's output folder, its studies, and what makes each stage's files stale."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -38,24 +37,16 @@ class StageResult(NamedTuple):
 
 
 class Experiment:
-    """Use it in a `with` block, which holds the output folder. Making one checks the dataset and writes nothing."""
+    """Making one checks the dataset and writes nothing. Run its stages inside `with experiment.output`."""
 
     def __init__(self, config: Config, workers: Workers) -> None:
         self.config, self.workers = config, workers
         self.output = Output(config.output)
         self.cache = Cache(config.cache or config.output / "cache")
         self._opened: dict[str, tuple[Dataset, list[str]]] = {}
-        self._stack = ExitStack()
         self.points = [(point, self._study(each)) for point, each in sweep_points(config)]
         # The stages before `evaluate`, and the body of the report, show a sweep's first point.
         self.study = self.points[0][1]
-
-    def __enter__(self) -> Self:
-        self._stack.enter_context(self.output)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
 
     def check(self, stage: str, selection: Selection) -> None:
         """Find what can be found wrong with a stage before any work is done."""

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from facefuse.errors import FacefuseError
 from facefuse.experiment.config import Depth
+from facefuse.experiment.loading import load_config
 from facefuse.geometry.register import find_face
 from facefuse.io.dataset import Dataset
 from facefuse.io.folders import DATABASES, read_folder, scan_files, subject_of
 from facefuse.io.manifest import read_manifest
 from facefuse.io.scans import DEPTH_FORMATS, format_of, units_of
 
-_TEXAS = {"pixel_mm": 0.32, "scale": 0.32, "larger_is": "nearer"}
 # Tried in order on a flat folder: up to the last separator before a number, the first separator, the last.
 _GENERIC_PATTERNS = (r"^(.+)[_ -]\d+\.", r"^([^_ -]+)[_ -]", r"^(.+)[_ -]")
 _LOOKED_AT = 5
@@ -25,14 +25,14 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
         raise FacefuseError(f"{folder} is not a folder. Name the folder that holds your scans.")
     dataset, path, pattern, layout = _find_layout(folder)
     if pattern == DATABASES["texas"] and depth == Depth():
-        depth = Depth.model_validate(_TEXAS)
+        depth = load_config("texas").dataset.depth
     is_depth = any(format_of(scan) in DEPTH_FORMATS for scan in dataset.ids)
     has_camera = depth.camera.is_known
     if is_depth and not has_camera:
         raise FacefuseError(
             f"{folder} holds depth maps, and nothing in them gives the camera. Add --set dataset.depth.fx=365 (the "
-            "focal length in pixels; "
-            "dataset.depth.fy if it differs) or --set dataset.depth.pixel_mm=0.5 (orthographic)."
+            "focal length in pixels; dataset.depth.fy if it differs) or --set dataset.depth.pixel_mm=0.5 "
+            "(orthographic)."
         )
     counts = sorted(Counter(dataset.subjects).values())
     units = _find_units(dataset, depth)
@@ -43,6 +43,7 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
         f"Of {len(units)} scans looked at, "
         f"{sum(map(bool, units))} show a face{''.join(f', in {each}' for each in sorted(set(units) - {''}))}.",
     ]
+    camera = json.dumps(depth.model_dump(exclude_defaults=True)).replace('"', "")
     lines = [
         *(f"# {note}" for note in notes),
         "# Run it with: facefuse run",
@@ -51,11 +52,7 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
         f"  path: {_quoted(Path(os.path.relpath(path, target.parent)).as_posix())}    # relative to this file",
         *[f"  pattern: '{pattern}'    # the first group of a file's name is its subject"] * bool(pattern),
         "  units: auto    # each scan's are found from its face; or mm, cm, m",
-        *[
-            "  depth: "
-            f"{json.dumps(depth.model_dump(exclude_defaults=True)).replace(chr(34), '')}    # scale is mm per count"
-        ]
-        * has_camera,
+        *[f"  depth: {camera}    # scale is mm per count"] * has_camera,
         "  skip_unreadable: false    # true counts a damaged file as a failure, instead of stopping",
         "protocol:",
         f"  train: {train}    # scans a subject to learn from; the rest are probes",

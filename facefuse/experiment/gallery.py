@@ -94,9 +94,8 @@ class Gallery:
 
     def settings(self) -> dict[str, Any]:
         settings = self.config.settings()
-        return {"dataset": {key: settings["dataset"][key] for key in ("units", "depth")}} | {
-            key: settings[key] for key in PIPELINE
-        }
+        reading = {key: settings["dataset"][key] for key in ("units", "depth")}
+        return {"dataset": reading} | {key: settings[key] for key in PIPELINE}
 
     @property
     def people(self) -> dict[str, int]:
@@ -110,13 +109,7 @@ class Gallery:
         if dataset.tables:
             raise FacefuseError("A gallery is made of scans alone. Remove dataset.features.")
         ratio = self.config.ratios[0]
-        store = ScanStore(
-            dataset,
-            digest_scans(dataset, workers.jobs),
-            self.config.model_copy(update={"dataset": reading}),
-            None,
-            workers,
-        )
+        store = ScanStore(dataset, digest_scans(dataset, workers.jobs), self._config_for(reading), None, workers)
         store.prepare([ratio])
         sets = {kind: as_columns(images) for kind, images in store.images(ratio).items()}
         taken, left_out = [], []
@@ -176,16 +169,16 @@ class Gallery:
         return match._replace(candidates=[candidate for candidate in match.candidates if candidate[0] == subject])
 
     def _match(self, path: Path, threshold: float, reading: DatasetConfig | None) -> Match:
-        config, ratio = (
-            self.config.model_copy(update={"dataset": reading or self.config.dataset}),
-            self.config.ratios[0],
-        )
+        config, ratio = self._config_for(reading or self.config.dataset), self.config.ratios[0]
         result = run_task(lambda: process_scan(ScanFile(path), *geometry_settings(config), [ratio]))
         images = result.images.get(ratio)
         if not images:
             return Match(result.finding.status, [], threshold)
         scores = self.recognizer.scores({kind: as_columns(image[None]) for kind, image in images.items()})[0]
         return Match(OK, sorted(zip(self.people, scores.tolist(), strict=True), key=lambda pair: -pair[1]), threshold)
+
+    def _config_for(self, reading: DatasetConfig) -> Config:
+        return self.config.model_copy(update={"dataset": reading})
 
     def _check_enrolled(self, person: str) -> None:
         if person not in self.subjects:

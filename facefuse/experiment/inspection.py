@@ -48,6 +48,8 @@ def inspect_scan(path: Path, reading: Reading, drawing: Drawing, with_pictures: 
         facts |= dict(zip(("yaw", "pitch", "roll"), angles, strict=True))
     if not with_pictures:
         return Inspection(facts)
-    for mesh, images in at_each_ratio(scan, finding, reading, drawing, [100.0]):
-        return Inspection(facts, whole_scan(scan, finding, 240), shade(mesh, FACE_WINDOW, 160), images)
-    return Inspection(facts, whole_scan(scan, finding, 240))
+    whole = whole_scan(scan, finding, 240)
+    if face is None:
+        return Inspection(facts, whole)
+    ((mesh, images),) = at_each_ratio(scan, finding, reading, drawing, [100.0])
+    return Inspection(facts, whole, shade(mesh, FACE_WINDOW, 160), images)

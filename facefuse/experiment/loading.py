@@ -42,7 +42,7 @@ def load_config(source: str | Path | None = None, settings: Changes = (), base: 
         if key != "extends":
             merged = _merge(merged, _anchored(_nested(key, value), Path.cwd()))
     config = build_config(merged, "" if path.is_relative_to(PRESETS) else f" (in {path})")
-    sweep_points(config)
+    sweep_points(config)  # which checks each point
     return config
 
 
@@ -135,14 +135,11 @@ def _merge(old: Settings, new: Settings) -> Settings:
     for key, value in new.items():
         earlier = merged.get(key)
         if key == "dataset" and isinstance(earlier, dict) and isinstance(value, dict):
-            replaced = (
-                {"synthetic"}
-                if value.get("path") or value.get("features")
-                else {"path"}
-                if value.get("synthetic")
-                else ()
-            )
-            earlier = {name: setting for name, setting in earlier.items() if name not in replaced}
+            # New data replaces the synthetic faces, and they replace a path.
+            if value.get("path") or value.get("features"):
+                earlier = {name: setting for name, setting in earlier.items() if name != "synthetic"}
+            elif value.get("synthetic"):
+                earlier = {name: setting for name, setting in earlier.items() if name != "path"}
         merged[key] = (
             _merge(earlier, value) if value and isinstance(earlier, dict) and isinstance(value, dict) else value
         )

@@ -142,9 +142,8 @@ class Output:
             log.warning("%s was changed after facefuse wrote it, and is kept as %s.", path, spare.name)
 
     def _is_inside(self, name: str) -> bool:
-        return (self.folder / name).parent.resolve().is_relative_to(self.folder.resolve()) and ".." not in Path(
-            name
-        ).parts
+        parent = (self.folder / name).parent.resolve()
+        return parent.is_relative_to(self.folder.resolve()) and ".." not in Path(name).parts
 
 
 def file_name(text: str) -> str:

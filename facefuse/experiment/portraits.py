@@ -59,8 +59,7 @@ def thumbnail(source: Source, finding: Finding, reading: Reading, drawing: Drawi
 def at_each_ratio(
     scan: Scan, finding: Finding, reading: Reading, drawing: Drawing, ratios: list[float]
 ) -> list[tuple[Mesh, dict[str, Floats]]]:
-    """The face's mesh and images at each ratio; nothing if there is no face."""
-    if finding.face is None:
-        return []
+    """The face's mesh and images at each ratio."""
+    assert finding.face
     meshes = simplify(frontal_mesh(scan.mesh, finding.face, reading, drawing), ratios, drawing.engine)
     return [(mesh, view_of(mesh, reading, drawing).draw_all(drawing.kinds)) for mesh in meshes]

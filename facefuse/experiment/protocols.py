@@ -43,10 +43,8 @@ def design_of(config: Config, dataset: Dataset) -> Design:
         repeats = read_assignments(protocol.assignments, dataset, config.dataset.encoding)
         source = f"The splits in {protocol.assignments.name}"
     elif "split" in dataset.columns:
-        repeats, source = (
-            [parse_roles(dataset.columns["split"], np.arange(len(labels)), dataset, dataset.origin)],
-            "The manifest's fixed split",
-        )
+        repeats = [parse_roles(dataset.columns["split"], np.arange(len(labels)), dataset, dataset.origin)]
+        source = "The manifest's fixed split"
     else:
         repeats = [
             _draw(protocol, dataset, groups, np.random.default_rng([protocol.seed, n])) for n in range(protocol.repeats)

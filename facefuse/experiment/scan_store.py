@@ -14,13 +14,14 @@ from facefuse.experiment.cache import Cache, MemoryCache, Record, code_version, 
 from facefuse.experiment.config import Config
 from facefuse.experiment.scan_task import (
     SAME_MEAN_MM,
-    UNREADABLE,
+    SCANS_WORTH_SPREADING,
     Finding,
     ScanResult,
     announce_compiling,
     geometry_settings,
     is_same_scan,
     process_scan,
+    why_unreadable,
 )
 from facefuse.experiment.workers import Workers
 from facefuse.io.dataset import Dataset, ScanFile, Source
@@ -80,12 +81,12 @@ class ScanStore:
             known = self._findings.get(scan)
             return partial(process_scan, source, self.reading, self.drawing, ratios[scan], known, hidden, with_meshes)
 
-        for index, result in self._workers.map(label, map(task, scans), len(scans), worth_spreading=20):
+        for index, result in self._workers.map(label, map(task, scans), len(scans), SCANS_WORTH_SPREADING):
             scan, finding = scans[index], result.finding
             if _stamp(self.dataset.sources[scan]) != self._stamps[scan]:
                 raise FacefuseError(f"{self._name(scan)} changed while facefuse was reading it. Run again.")
             is_new = scan not in self._findings or self._findings[scan].status != finding.status
-            if is_new and not finding.status.startswith(UNREADABLE):
+            if is_new and not why_unreadable(finding.status):
                 self._cache.put(self._key(scan), Record(finding))
             self._findings[scan] = finding
             shares = {stage: seconds / max(len(result.images), 1) for stage, seconds in result.seconds.items()}
@@ -129,9 +130,9 @@ class ScanStore:
 
     def _refuse_unreadable(self) -> None:
         lines = [
-            f"\n  {self._name(scan)}: {finding.status.removeprefix(UNREADABLE + ': ')}"
+            f"\n  {self._name(scan)}: {cause}"
             for scan, finding in enumerate(self.findings)
-            if finding.status.startswith(UNREADABLE)
+            if (cause := why_unreadable(finding.status))
         ]
         if lines and not self._skip_unreadable:
             raise FacefuseError(

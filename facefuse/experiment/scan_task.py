@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # a worker starts sooner without it
 
 OK, NO_FACE, OFF_IMAGE, UNREADABLE = "ok", "no face", "nothing in the image", "unreadable"
 SAME_MEAN_MM = 1e-4
+SCANS_WORTH_SPREADING = 40  # fewer are done before a worker has started
 
 
 class Reading(NamedTuple):
@@ -67,12 +68,16 @@ class Finding(NamedTuple):
         return finding._replace(face=Face(scale, np.array(rotation), np.array(origin), np.array(nose), fit))
 
 
+class MeshFile(NamedTuple):
+    ply: bytes
+    triangles: int
+    distance_mm: float  # from the full mesh
+
+
 class ScanResult(NamedTuple):
     finding: Finding
     images: dict[float, dict[str, Floats]]  # by ratio, then kind; no kinds where there is no face
-    meshes: dict[
-        float, tuple[bytes, int, float]
-    ]  # by ratio: the PLY file, its triangles, its distance from the full mesh
+    meshes: dict[float, MeshFile]  # by ratio
     seconds: dict[str, float]
 
 
@@ -82,6 +87,11 @@ def announce_compiling() -> None:
         logging.getLogger(__name__).info(
             "First run: compiling the geometry kernels, which takes about ten seconds and happens once."
         )
+
+
+def why_unreadable(status: str) -> str:
+    """The cause in the status of a scan that could not be read; empty for any other."""
+    return status.removeprefix(f"{UNREADABLE}: ") if status.startswith(UNREADABLE) else ""
 
 
 def geometry_settings(config: "Config") -> tuple[Reading, Drawing]:
@@ -127,16 +137,12 @@ def process_scan(
     if not hidden and not images[max(ratios)]:
         finding = finding._replace(status=OFF_IMAGE)
     files = {
-        ratio: (ply_bytes(each), len(each.triangles), 0.0 if each is full else rms_distance(full, each))
+        ratio: MeshFile(ply_bytes(each), len(each.triangles), 0.0 if each is full else rms_distance(full, each))
         for ratio, each in meshes.items()
         if with_meshes and len(each.triangles)
     }
-    return ScanResult(
-        finding,
-        images,
-        files,
-        dict(zip(("read", "register", "simplify", "render"), np.diff(marks).tolist(), strict=True)),
-    )
+    seconds = dict(zip(("read", "register", "simplify", "render"), np.diff(marks).tolist(), strict=True))
+    return ScanResult(finding, images, files, seconds)
 
 
 def locate(scan: Scan, source: Source, reading: Reading) -> Finding:

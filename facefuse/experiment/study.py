@@ -107,7 +107,8 @@ class Study:
         self, ratios: Sequence[Ratio], plan: Plan, label: str = "Splits", with_scores: bool = True
     ) -> Iterator[Evaluation]:
         """Each ratio's evaluation, from the cache or else as soon as it is done, in no fixed order."""
-        keys = {ratio: key_of(self.key(plan), ratio, with_scores) for ratio in ratios}
+        plan_key = self.key(plan)
+        keys = {ratio: key_of(plan_key, ratio, with_scores) for ratio in ratios}
         todo = []
         for ratio in ratios:
             if record := self._cache.get(keys[ratio]):
@@ -130,6 +131,7 @@ class Study:
             ratio = todo[index // len(splits)]
             done[ratio][index % len(splits)] = result
             if len(done[ratio]) == len(splits):
+                # Popped, so that each repeat's score files are freed once the record has them.
                 record = to_record([*map(done.pop(ratio).pop, range(len(splits)))], self.scans.seconds.get(ratio, {}))
                 self._cache.put(keys[ratio], record)
                 yield Evaluation(ratio, plan, record)

@@ -30,11 +30,9 @@ class Components:
 
     def axes(self, rows: Ints, basis: Floats) -> Floats:
         """The (columns, components) directions of a fit whose rows have a mean of zero."""
-        return (
-            basis
-            if self._gram is None
-            else (basis.T @ (self._data if len(rows) == len(self._data) else self._data[rows])).T
-        )
+        if self._gram is None:
+            return basis
+        return (basis.T @ (self._data if len(rows) == len(self._data) else self._data[rows])).T
 
 
 def _top_eigen(matrix: Floats, count: int) -> tuple[Floats, Floats]:

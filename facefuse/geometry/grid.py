@@ -66,6 +66,5 @@ def _filter(size: int, sigma_mm: float, step_mm: float, order: int) -> Floats:
     weights[weights < 1e-8] = 0
     powers = offsets[:, None, :] ** np.arange(order + 1)[:, None]
     weighted = powers * weights[:, None, :]
-    return (np.linalg.solve(weighted @ powers.transpose(0, 2, 1), weighted)[:, order] * max(order, 1)).astype(
-        np.float32
-    )
+    coefficients = np.linalg.solve(weighted @ powers.transpose(0, 2, 1), weighted)
+    return (coefficients[:, order] * max(order, 1)).astype(np.float32)

@@ -111,9 +111,8 @@ def _search(patches: Patches, nose: Floats | None, hurry: bool = False) -> tuple
     """Start from each nose candidate in each orientation, and refine the best."""
     rows = None
     best, best_fit = np.eye(3, 4), 0.0
-    for noses, keep in (
-        islice(_nose_candidates(patches), 2 if hurry else None) if nose is None else [(nose[None], len(_STARTS))]
-    ):
+    batches = _nose_candidates(patches) if nose is None else iter([(nose[None], len(_STARTS))])
+    for noses, keep in islice(batches, 2 if hurry else None):
         if rows is None or len(patches.points) > _SCENE:
             rows = icp.describe(patches.near(noses, 140.0) if len(patches.points) > _SCENE else patches)
             sparse = rows[rows[:, 9] > 25]

@@ -4,6 +4,7 @@ import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.geometry.mesh import Mesh, grid_triangles, submesh
+from facefuse.geometry.vectors import dot, minus, points_of
 from facefuse.kernel import kernel
 
 # An edge this many times the usual spacing bridges a jump in depth.
@@ -45,13 +46,12 @@ def _bilateral_shift(padded: Floats, widths: Floats) -> Floats:
 @kernel
 def _is_short(vertices: Floats, triangles: Ints, limit: float) -> Bools:
     """Which triangles have no edge over the limit, and no NaN."""
+    assert vertices.shape[1] == 3 and triangles.shape[1] == 3
     short = np.ones(len(triangles), np.bool_)
     for t in range(len(triangles)):
-        a, b, c = np.uint32(triangles[t, 0]), np.uint32(triangles[t, 1]), np.uint32(triangles[t, 2])
-        for _ in range(3):
-            x, y, z = vertices[a, 0] - vertices[b, 0], vertices[a, 1] - vertices[b, 1], vertices[a, 2] - vertices[b, 2]
-            short[t] &= x * x + y * y + z * z < limit * limit
-            a, b, c = b, c, a
+        a, b, c = points_of(vertices, triangles, t)
+        for edge in minus(a, b), minus(b, c), minus(c, a):
+            short[t] &= dot(edge, edge) < limit * limit
     return short
 
 

@@ -141,9 +141,8 @@ def _read_csv(
         features = features[1:]  # the row numbers that pandas and R write would give away the labels' order
     for column in list(features) if has_header else ():
         cells = [row[column] for row in table.head[1:] if column < len(row) and row[column]]
-        if cells and all(
-            cell[0].isalpha() and not is_number(cell) for cell in cells
-        ):  # words, such as a pose or a remark
+        # A column of words, such as a pose or a remark, is no feature.
+        if cells and all(cell[0].isalpha() and not is_number(cell) for cell in cells):
             features.remove(column)
             text[column_key(table.header[column])] = column
     frame = table.read(text.values(), header=has_header)

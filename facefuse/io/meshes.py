@@ -24,15 +24,15 @@ def read_ply(file: BinaryIO) -> Mesh:
     if not end or b"ply" not in header[:8].lower():
         raise FacefuseError("it has no PLY header")
     counts = {name: int(count) for name, count in re.findall(rb"^element +(\w+) +(\d+)", header, re.MULTILINE)}
-    _check_counts(counts.get(b"vertex", 0), counts.get(b"face", 0))
+    vertices, faces = counts.get(b"vertex", 0), counts.get(b"face", 0)
+    _check_counts(vertices, faces)
     if b"format ascii" in header:
-        _check_lines(_count(file, b"\n") + 1 - header.count(b"\n") - 1, sum(counts.values()))
+        held, promised = _count(file, b"\n") - header.count(b"\n"), sum(counts.values())
+        if held < promised:
+            raise FacefuseError(f"its header promises {promised:,} lines of data, but it holds {held:,}")
     file.seek(0)
     loaded = load_ply(file, fix_texture=False, skip_materials=True)
-    mesh = join([(loaded.get("vertices", ()), loaded.get("faces"))])
-    if len(mesh.vertices) < counts.get(b"vertex", 0) or len(mesh.triangles) < counts.get(b"face", 0):
-        raise FacefuseError("it holds fewer vertices or faces than its header promises")
-    return mesh
+    return _as_promised(join([(loaded.get("vertices", ()), loaded.get("faces"))]), vertices, faces)
 
 
 def read_off(file: BinaryIO) -> Mesh:
@@ -41,10 +41,7 @@ def read_off(file: BinaryIO) -> Mesh:
         raise FacefuseError("it has no OFF header")
     vertices, faces = int(header[1]), int(header[2])
     _check_counts(vertices, faces)
-    mesh = _load(_as_text(file), "off")
-    if len(mesh.vertices) < vertices or len(mesh.triangles) < faces:
-        raise FacefuseError("it holds fewer vertices or faces than its header promises")
-    return mesh
+    return _as_promised(_load(_as_text(file), "off"), vertices, faces)
 
 
 def read_obj(file: BinaryIO) -> Mesh:
@@ -163,6 +160,7 @@ def _check_counts(vertices: int, triangles: int) -> None:
     limits.check(triangles, limits.TRIANGLES, "triangles")
 
 
-def _check_lines(held: int, promised: int) -> None:
-    if held < promised:
-        raise FacefuseError(f"its header promises {promised:,} lines of data, but it holds {held:,}")
+def _as_promised(mesh: Mesh, vertices: int, faces: int) -> Mesh:
+    if len(mesh.vertices) < vertices or len(mesh.triangles) < faces:
+        raise FacefuseError("it holds fewer vertices or faces than its header promises")
+    return mesh

@@ -95,9 +95,9 @@ def plot_lines(lines: Sequence[Line], x_label: str, y_label: str, markers: bool 
             "linestyle": ":" if dotted else look.dashes,
             "markevery": every,
         }
-        handles += axes.plot(x, y, linewidth=1.5, markerfacecolor="white" if dotted else look.colour, **style)[
-            : bool(label)
-        ]
+        (handle,) = axes.plot(x, y, linewidth=1.5, markerfacecolor="white" if dotted else look.colour, **style)
+        if label:
+            handles.append(handle)
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.grid(True)
     figure.legend(

@@ -43,10 +43,8 @@ def detection_curves(lines: Sequence[Line], least: float) -> Figure:
 
 def intervals(names: Sequence[str], looks: Sequence[Look], panels: Mapping[str, Floats]) -> Figure:
     """A row a method. Each panel is (methods, 3): a value and its interval."""
-    height, margin = (
-        0.85 + (0.4 if len(names) < 12 else 0.24) * len(names),
-        min(0.25 + 0.08 * max(map(len, names)), 2.4) / 5.4,
-    )
+    height = 0.85 + (0.4 if len(names) < 12 else 0.24) * len(names)
+    margin = min(0.25 + 0.08 * max(map(len, names)), 2.4) / 5.4
     figure = Figure((5.4, height))
     grid = {"left": margin, "right": 0.97, "bottom": 0.6 / height, "top": 1 - 0.1 / height, "wspace": 0.12}
     for column, (axes, (label, values)) in enumerate(

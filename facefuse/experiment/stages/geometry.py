@@ -33,7 +33,7 @@ def simplify(experiment: Experiment, selection: Selection) -> StageResult:
         for ratio in result.meshes.keys() & ratios:
             data, triangles, distance = result.meshes[ratio]
             output.write("simplify", f"meshes/{ratio_folder(ratio)}/{names[scan]}", data)
-            figures[scan, ratio] = [triangles, triangles / result.meshes[100][1], distance]
+            figures[scan, ratio] = [triangles, triangles / result.meshes[100].triangles, distance]
             facts.append([ratio, *figures[scan, ratio]])
         experiment.cache.put(key_of(key, scan, ratios), Record(facts))
     frame = pd.DataFrame(
