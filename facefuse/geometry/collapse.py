@@ -82,7 +82,7 @@ def _fans(triangles: Ints, count: int) -> tuple[Ints, Ints, Ints]:
     total = 0
     for v in range(count + 1):
         spans[v, 0], spans[v, 1], total = total, total, total + spans[v, 1]
-    fans = np.empty(total + _WIDEST_FAN * count, np.uint32)
+    fans = np.empty(total + _WIDEST_FAN * count, np.uint32)  # room for every vertex to merge once
     for t in range(len(triangles)):
         for k, v in enumerate(corners_of(triangles, t)):
             fans[spans[v, 1]] = 6 * t + k
@@ -173,6 +173,7 @@ def _collapse(
             b, c = corners[fans[i] + 1], corners[fans[i] + 2]
             next_to[b] = next_to[c] = u
             new = normal_of(target, row(vertices, b), row(vertices, c))
+            # One that faces the view and lies along the surface is sound, whichever way it faced before.
             if new[2] <= 0 or not _within(0.3, new, surface_normal):
                 folds |= _turns(normal_of(row(vertices, u), row(vertices, b), row(vertices, c)), new, surface_normal)
         end, _, common = _copy_fan(corners, fans, spans, next_to, v, u, middle)

@@ -7,7 +7,8 @@ import numpy as np
 
 from facefuse.arrays import Floats
 from facefuse.geometry import template
-from facefuse.geometry.patches import Patches, pool, surroundings
+from facefuse.geometry.patches import Patches, pool
+from facefuse.geometry.surroundings import surroundings
 from facefuse.geometry.vectors import Vector, column, cross, dot, minus, row
 from facefuse.kernel import LANES, inline, kernel
 

@@ -6,24 +6,11 @@ import numpy as np
 
 from facefuse.arrays import Floats, Ints
 from facefuse.geometry.mesh import Mesh, number_rows
-from facefuse.geometry.vectors import (
-    Vector,
-    column,
-    dot,
-    larger,
-    minus,
-    normal_of,
-    plus,
-    points_of,
-    row,
-    set_row,
-    times,
-)
-from facefuse.kernel import LANES, inline, kernel
+from facefuse.geometry.vectors import Vector, dot, larger, minus, normal_of, plus, points_of, row, set_row, times
+from facefuse.kernel import inline, kernel
 
 # No triangle of a face is this long; a wall's may be.
 _LONGEST_EDGE_MM = 60.0
-_STRIP_MM = 2.0**20  # taller than any scan
 
 
 class Patches(NamedTuple):
@@ -69,27 +56,6 @@ def pool(patches: Patches, cell_mm: float) -> Patches:
     pooled = Patches(*_sum_cells(patches.points, patches.vectors, cells, int(cells.max(initial=-1)) + 1))
     large = pooled.areas > 0.15 * cell_mm**2
     return Patches(pooled.points[large], pooled.vectors[large])
-
-
-def surroundings(patches: Patches, centres: Floats, radius_mm: float) -> Patches:
-    """The patches within a radius of each centre, merged into one."""
-    # In the order of these keys, the patches that may be near a centre are three runs, one in each strip across x.
-    keys, centre_keys = (
-        np.floor(each[:, 0] / radius_mm) * _STRIP_MM + each[:, 1] for each in (patches.points, centres)
-    )
-    order = np.argsort(keys)
-    middle = patches.points[order[len(order) // 2]] if len(order) else 0  # so that single precision will do
-    columns = np.zeros((7, len(order) + LANES), np.float32)
-    columns[:, : len(order)] = np.column_stack([patches.points - middle, patches.vectors, patches.areas])[order].T
-    means, sums = _sum_near(
-        columns,
-        np.r_[keys[order], np.inf],
-        (centres - middle).astype(np.float32),
-        centre_keys,
-        np.argsort(centre_keys),
-        radius_mm,
-    )
-    return Patches(centres + means, sums)
 
 
 @kernel
@@ -168,29 +134,3 @@ def _sum_cells(points: Floats, vectors: Floats, cells: Ints, count: int) -> tupl
     for i in range(count):
         set_row(centres, i, times(1 / areas[i], row(centres, i)))
     return centres, sums
-
-
-@kernel
-def _sum_near(
-    columns: Floats, keys: Floats, centres: Floats, centre_keys: Floats, order: Ints, radius: float
-) -> tuple[Floats, Floats]:
-    """For each centre, the mean offset of the patches near it, and the sum of their vectors."""
-    means, sums = np.empty((len(centres), 3)), np.empty((len(centres), 3))
-    zero, limit = np.float32(0), np.float32(radius * radius)
-    runs = np.zeros((3, 2), np.uint64)
-    for i in order:
-        total, offset_sum, vector_sum = np.float32(1e-12), (zero, zero, zero), (zero, zero, zero)
-        for strip in range(3):
-            for end in range(2):
-                while keys[runs[strip, end]] < centre_keys[i] + (strip - 1) * _STRIP_MM + (2 * end - 1) * radius:
-                    runs[strip, end] += np.uint64(1)
-            start, stop = runs[strip, 0], runs[strip, 1]
-            for j in range(start, stop + (start - stop) % np.uint64(LANES)):
-                offset = minus(column(columns, 0, j), row(centres, i))
-                near = np.float32((dot(offset, offset) < limit) & (j < stop))
-                area = near * columns[6, j]
-                total, offset_sum = total + area, plus(offset_sum, times(area, offset))
-                vector_sum = plus(vector_sum, times(near, column(columns, 3, j)))
-        set_row(means, i, times(1 / total, offset_sum))
-        set_row(sums, i, vector_sum)
-    return means, sums

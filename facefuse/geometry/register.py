@@ -9,8 +9,9 @@ import numpy as np
 from facefuse.arrays import Bools, Floats
 from facefuse.geometry import icp
 from facefuse.geometry.mesh import Mesh, number_rows, submesh, triangles_among
-from facefuse.geometry.patches import Patches, sample, surroundings
+from facefuse.geometry.patches import Patches, sample
 from facefuse.geometry.rotations import turn
+from facefuse.geometry.surroundings import surroundings
 from facefuse.geometry.triangulate import triangulate_cloud
 from facefuse.geometry.vectors import dot, minus, row, set_row
 from facefuse.kernel import kernel

@@ -18,6 +18,7 @@ import pytest
 
 from facefuse.fusion.columns import Columns
 from facefuse.fusion.feature import by_squared_lead
+from facefuse.fusion.nearest_mean import NearestMean
 from facefuse.fusion.tree import Tree
 from facefuse.fusion.trials import Development, Trial
 
@@ -73,6 +74,22 @@ def test_class_means_are_fused_as_the_probe_is():
     assert columns.cosine(np.array([[[np.nan, 1], [np.nan, 2]]]), np.array([[[50.0, 1], [-50, 2]]]))[
         0, 0
     ] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("classes", [3, 16, 21])
+def test_a_node_is_judged_by_the_nearest_fused_mean(classes):
+    rng = np.random.default_rng(classes)
+    labels = np.tile(np.arange(classes), 4)
+    galleries = rng.normal(size=(2, classes, 1, 2)).astype(np.float32)
+    probes = (galleries[:, labels] + rng.normal(0, 0.3, (2, len(labels), 1, 2))).astype(np.float32)
+    probes[:, ::3, :, 0] = np.nan
+    folds = [Trial(each, np.arange(classes), classes, own, each) for each, own in zip(galleries, probes, strict=True)]
+    judge = NearestMean(Development(folds, np.tile(labels, 2), probes[0], labels))
+    parallel_then_serial = Columns(np.zeros(3, int), np.array([[0.7, 0.3], [1, 0], [0, 1]]), np.zeros((3, 2)))
+    gaps = np.nan_to_num(probes[:, :, None, 0] - galleries[:, None, :, 0])
+    distances = np.abs(gaps @ [0.7, 0.3]), np.linalg.norm(gaps, axis=3)
+    expected = [(each.argmin(axis=2) == labels).mean() for each in distances]
+    np.testing.assert_allclose(judge.accuracies(parallel_then_serial, np.array([0, 1, 3])), expected)
 
 
 def test_equation_9():

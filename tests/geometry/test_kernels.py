@@ -6,15 +6,18 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from facefuse.errors import FacefuseError
+from facefuse.geometry.distance import distances
 from facefuse.geometry.mesh import weld
+from facefuse.geometry.patches import Patches
 from facefuse.geometry.raster import rasterize
 from facefuse.geometry.register import find_face
 from facefuse.geometry.simplify import simplify
+from facefuse.geometry.surroundings import surroundings
 from facefuse.geometry.triangulate import triangulate_grid
 from facefuse.io.synthetic import synthetic_scan
 from tests.support import ROOT, edge_uses
@@ -61,6 +64,24 @@ def test_a_pixel_lies_between_the_vertices(mesh, rows, columns):
     image = rasterize(x, y, z[:, None], mesh.triangles, (rows, columns))
     seen, slack = image[~np.isnan(image)], 1e-6 * np.abs(z).max(initial=1)
     assert ((seen >= z.min(initial=0) - slack) & (seen <= z.max(initial=0) + slack)).all()
+
+
+@given(st.integers(0, 2**32), st.integers(0, 200), st.floats(1, 80))
+def test_surroundings_are_those_of_a_full_search(seed, count, radius):
+    rng = np.random.default_rng(seed)
+    patches = Patches(rng.normal([0, 300, -900], 30, (count, 3)), rng.normal(size=(count, 3)))
+    centres = rng.normal([0, 300, -900], 30, (20, 3))
+    near = np.linalg.norm(centres[:, None] - patches.points, axis=2) < radius
+    found, weights, any_near = surroundings(patches, centres, radius), near * patches.areas, near.any(axis=1)
+    np.testing.assert_allclose(found.vectors, near @ patches.vectors, atol=1e-3)
+    means = weights[any_near] @ patches.points / weights[any_near].sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(found.points[any_near], means, atol=1e-2)
+
+
+@given(soups())
+def test_every_vertex_lies_on_its_mesh(mesh):
+    assume(len(mesh.triangles))
+    assert (distances(mesh.vertices, mesh) <= 1e-6 * np.abs(mesh.vertices).max()).all()
 
 
 @given(soups())

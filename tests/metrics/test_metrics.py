@@ -93,3 +93,12 @@ def test_the_identification_threshold_allows_for_the_gallery():
     rng = np.random.default_rng(0)
     threshold = identification_threshold(np.sort(rng.normal(size=5000)), 0.01, 30)
     assert 0.002 < (rng.normal(size=(20_000, 30)).max(axis=1) > threshold).mean() < 0.02
+
+
+@pytest.mark.parametrize("digits", [0, 2, 9])
+def test_the_equal_error_point_of_many_scores(digits):
+    rng = np.random.default_rng(digits)
+    scores = Scores(rng.normal(2, 1, 3000).round(digits), rng.normal(0, 1, 70_000).round(digits))
+    matches, misses = scores.errors(np.unique(np.r_[scores.genuine, scores.impostor]))
+    closest = np.abs(matches * 3000 - misses * 70_000).argmin()
+    assert scores.errors(scores.eer_threshold) == (matches[closest], misses[closest])

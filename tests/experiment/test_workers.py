@@ -1,0 +1,33 @@
+import os
+from functools import partial
+
+import pytest
+
+from facefuse.errors import FacefuseError
+from facefuse.experiment.workers import Workers
+
+
+def test_this_process_is_one_of_the_jobs():
+    with Workers(2) as workers:
+        processes = dict(workers.map("", [os.getpid] * 30, 30))
+    assert sorted(processes) == list(range(30))
+    assert len(set(processes.values())) == 2 and os.getpid() in processes.values()
+
+
+def test_tasks_are_drawn_only_a_few_ahead():
+    drawn = []
+
+    def tasks():
+        for number in range(200):
+            drawn.append(number)
+            yield partial(pow, number, 2)
+
+    with Workers(3) as workers:
+        for finished, (index, square) in enumerate(workers.map("", tasks(), 200)):
+            assert square == index**2 and len(drawn) - finished <= 8
+
+
+def test_a_worker_that_dies_gives_a_message():
+    ours = os.getpid()
+    with Workers(2) as workers, pytest.raises(FacefuseError, match="fewer jobs"):
+        list(workers.map("", [lambda: os.getpid() == ours or os._exit(1)] * 10, 10))
