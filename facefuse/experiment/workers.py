@@ -50,6 +50,10 @@ class Workers:
         if self._executor is not None:
             self._executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
             self._executor = None
+            # loky does not wait for this thread. Cut off at exit, it leaves a warning of a leak that is none.
+            for thread in threading.enumerate():
+                if thread.name == "QueueFeederThread":
+                    thread.join(0.5)
 
     def map(
         self, label: str, tasks: Iterable[Callable[[], T]], total: int, worth_spreading: int = 2
