@@ -46,15 +46,18 @@ from facefuse.io.synthetic import synthetic_scan
 SEED = 2027
 CONFIG = load_config("paper", {"dataset.depth.fx": 525})
 SETTINGS = geometry_settings(CONFIG)
+# In a new process set up as the command is, so that the workers' start is included.
 GEOMETRY = """
 import sys, time
+from facefuse.process import tune_process
+tune_process()
 from facefuse.experiment.experiment import Experiment, Workers
 from facefuse.experiment.loading import load_config
 config = load_config("paper", {"dataset.path": sys.argv[1], "cache": sys.argv[3]})
 with Workers(int(sys.argv[2])) as workers:
     study, start = Experiment(config, workers).study, time.perf_counter()
     study.prepare(config.ratios)
-    print([time.perf_counter() - start, len(study.dataset.ids)])
+    print(time.perf_counter() - start)
 """
 PEER_METRICS = """
 import sys, numpy as np, pandas as pd
@@ -76,11 +79,14 @@ def row(work, ours, theirs=None, note=""):
 
 
 def cpu(function, items):
-    """CPU seconds an item, after one call to warm up, and the results."""
+    """CPU seconds an item, after one call to warm up. Quick work is repeated for two seconds."""
     function(*items[0])
-    start = time.process_time()
-    results = [function(*item) for item in items]
-    return (time.process_time() - start) / len(items), results
+    start, calls = time.process_time(), 0
+    while time.process_time() - start < 2:
+        for item in items:
+            function(*item)
+        calls += len(items)
+    return (time.process_time() - start) / calls
 
 
 def command(*words, env=None):
@@ -127,30 +133,16 @@ def geometry(options, scratch):
     scans = list(zip(paths, noses, rotvecs, strict=True))[:: max(len(paths) // 40, 1)]
     row(
         "geometry of a scan, CPU",
-        cpu(ours, [scan[:1] for scan in scans])[0],
-        cpu(peer.geometry, scans)[0],
+        cpu(ours, [scan[:1] for scan in scans]),
+        cpu(peer.geometry, scans),
         "the peer is handed the pose",
     )
     meshes = [ScanFile(path).read("mm", SETTINGS[0].camera).mesh for path, *_ in scans]
     faces = [(crop(mesh, find_face(mesh), 100.0),) for mesh in meshes]
-    (native, mine), (other, theirs) = (
-        cpu(partial(simplify, ratios=CONFIG.ratios[1:], engine=name), faces) for name in ("native", "open3d")
-    )
-    errors = [
-        np.median(
-            [
-                distance(face, a[step]) / distance(face, b[step])
-                for (face,), a, b in zip(faces, mine, theirs, strict=True)
-            ]
-        )
-        for step in range(4)
-    ]
-    row(
-        "simplification alone, CPU",
-        native,
-        other,
-        f"{' / '.join(f'{error:.2f}' for error in errors)} times the RMS distance",
-    )
+    engines = [partial(simplify, ratios=CONFIG.ratios[1:], engine=name) for name in ("native", "open3d")]
+    mine, theirs = ([[distance(face, each) for each in engine(face)] for (face,) in faces] for engine in engines)
+    errors = " / ".join(f"{error:.2f}" for error in np.median(np.divide(mine, theirs), axis=0))
+    row("simplification alone, CPU", *(cpu(engine, faces) for engine in engines), f"{errors} times the RMS distance")
 
 
 def sizes(options, scratch):
@@ -173,10 +165,9 @@ def sizes(options, scratch):
     files["a 640 × 480 depth map with a wall"] = scratch / "depth.png"
     Image.fromarray(np.nan_to_num(depth, nan=1100).round().astype(np.uint16)).save(scratch / "depth.png")
     for name, path in files.items():
-        calls = 5 if path.stat().st_size < 5e6 else 1
-        seconds, (result, *_) = cpu(ours, [(path,)] * calls)
-        pose = result.finding.face.origin, rotation_vector(result.finding.face.rotation)
-        row(f"geometry of {name}, CPU", seconds, cpu(peer.geometry, [(path, *pose)] * calls)[0])
+        face = ours(path).finding.face
+        pose = face.origin, rotation_vector(face.rotation)
+        row(f"geometry of {name}, CPU", cpu(ours, [(path,)]), cpu(peer.geometry, [(path, *pose)]))
 
 
 def compare_experiment(name, folder, scratch, output):
@@ -211,22 +202,27 @@ def experiment(options, scratch):
     compare_experiment("10 synthetic people", scratch / "ten", scratch, scratch / "run-ten")
 
 
-def geometry_of(folder, jobs, cache):
-    """Wall seconds in a new process, the workers' start included, and the number of scans."""
-    return json.loads(command("-c", GEOMETRY, folder, jobs, cache)[2])
+def with_one_job_and_two(work, timed):
+    """`timed(jobs, turn)` gives wall seconds. The row has the medians of three turns."""
+    one, two = np.median([[timed(jobs, turn) for jobs in (1, 2)] for turn in range(3)], axis=0)
+    row(work, two, note=f"{one / two:.2f} times as fast as with one")
 
 
 def stages(options, scratch):
-    (one, _), (two, count) = (geometry_of(options.data, jobs, scratch / f"cache{jobs}") for jobs in (1, 2))
-    row(f"geometry of {count:,} scans with two jobs", two, note=f"{one / two:.2f} times as fast as with one")
-    one, two = (cli("render", "-j", jobs, "-i", options.data, "-o", scratch / f"jobs{jobs}")[0] for jobs in (1, 2))
-    row("`render` with two jobs, empty cache", two, note=f"{one / two:.2f} times as fast as with one")
+    with_one_job_and_two(
+        "geometry of every scan with two jobs",
+        lambda jobs, turn: float(command("-c", GEOMETRY, options.data, jobs, scratch / f"cache{jobs}-{turn}")[2]),
+    )
+    with_one_job_and_two(
+        "`render` with two jobs, empty cache",
+        lambda jobs, turn: cli("render", "-j", jobs, "-i", options.data, "-o", scratch / f"jobs{jobs}-{turn}")[0],
+    )
     for stage in "simplify", "extract", "fuse":
-        row(f"`{stage}` after it", cli(stage, "-i", options.data, "-o", scratch / "jobs2")[0])
+        row(f"`{stage}` after it", cli(stage, "-i", options.data, "-o", scratch / "jobs2-0")[0])
     row("`evaluate -c best`, empty cache", cli("evaluate", "-c", "best", "-i", options.data, "-o", scratch / "best")[0])
     row(
         "`evaluate --method all --ratio 100`",
-        cli("evaluate", "--method", "all", "--ratio", 100, "-i", options.data, "-o", scratch / "jobs2")[0],
+        cli("evaluate", "--method", "all", "--ratio", 100, "-i", options.data, "-o", scratch / "jobs2-0")[0],
     )
     cold, warm = (
         cli("run", "-c", "quick", "-o", scratch / name, env={"NUMBA_CACHE_DIR": str(scratch / "numba")})[0]
@@ -244,15 +240,15 @@ def tools(options, scratch):
     row("`identify` of one scan", cli("identify", "-g", scratch / "gallery", scans[0])[0])
     row(
         "`Gallery.identify`, once loaded",
-        cpu(facefuse.Gallery.load(scratch / "gallery").identify, [(scan,) for scan in scans[:30]])[0],
+        cpu(facefuse.Gallery.load(scratch / "gallery").identify, [(scan,) for scan in scans[:30]]),
     )
 
     rng = np.random.default_rng(SEED)
     for people in 38, 400:
         labels = np.repeat(np.arange(people), 6)
         data = (rng.normal(size=(people, 2600))[labels] + rng.normal(size=(len(labels), 2600))).astype(np.float32)
-        mine = cpu(facefuse.PCALDA().fit, [(data, labels)])[0]
-        row(f"`PCALDA.fit` with its six folds, {people} people", mine, cpu(peer.extract, [(data, labels, data[:1])])[0])
+        mine = cpu(facefuse.PCALDA().fit, [(data, labels)])
+        row(f"`PCALDA.fit` with its six folds, {people} people", mine, cpu(peer.extract, [(data, labels, data[:1])]))
     for count in 10_000, 10_000_000:
         labels = np.where(rng.random(count) < 0.01, 1, -1)
         scores = rng.normal(labels, 0.5)
@@ -271,8 +267,8 @@ def tools(options, scratch):
         )
         row(
             f"`equal_error_rate` on {count:,} scores",
-            cpu(facefuse.equal_error_rate, [(labels, scores)])[0],
-            cpu(roc_curve, [(labels > 0, scores)])[0],
+            cpu(facefuse.equal_error_rate, [(labels, scores)]),
+            cpu(roc_curve, [(labels > 0, scores)]),
         )
 
 
@@ -280,7 +276,7 @@ def kinect(options, scratch):
     if options.kinect:
         config = load_config(options.kinect)
         scans = [(source.read("mm", config.dataset.depth.camera).mesh,) for source in open_dataset(config).sources]
-        row("finding the face in a Kinect scan, CPU", cpu(partial(find_face, from_front=True), scans)[0])
+        row("finding the face in a Kinect scan, CPU", cpu(partial(find_face, from_front=True), scans))
 
 
 def large(options, scratch):

@@ -85,7 +85,7 @@ class ScanResult(NamedTuple):
 def announce_compiling() -> None:
     if not is_cached(renumber):
         logging.getLogger(__name__).info(
-            "First run: compiling the geometry kernels, which takes about ten seconds and happens once."
+            "First run: compiling the geometry kernels, which takes 10 to 20 seconds and happens once."
         )
 
 

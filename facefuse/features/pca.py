@@ -23,10 +23,12 @@ class Components:
             return centred @ basis, basis
         products = self._gram.take(rows, axis=0)
         products -= products.mean(axis=0)
-        products -= products.take(rows, axis=1).mean(axis=1, keepdims=True)
-        values, vectors = _top_eigen(products.take(rows, axis=1), count)
+        among_rows = products.take(rows, axis=1)
+        with_mean = among_rows.mean(axis=1)
+        among_rows -= with_mean[:, None]
+        values, vectors = _top_eigen(among_rows, count)
         basis = vectors / np.sqrt(values)
-        return products.T @ basis, basis
+        return products.T @ basis - with_mean @ basis, basis
 
     def axes(self, rows: Ints, basis: Floats) -> Floats:
         """The (columns, components) directions of a fit whose rows have a mean of zero."""

@@ -74,24 +74,21 @@ def _try_nodes(
     merits, best = np.empty(len(probes)), np.full(len(probes), -2.0)
     for node in range(len(results)):
         first, level = np.uint64(starts[node]), np.uint64(levels[starts[node]])
-        count, last_case = np.uint64(starts[node + 1]) - first, (-1, -1)
+        count, case, first_of_case = np.uint64(starts[node + 1]) - first, (-1, -1), np.uint64(0)
         for i in range(np.uint64(len(probes))):
-            row, pattern = i if wrap else np.uint64(0), np.uint64(which[i, level])
-            if (fold[i], which[i, level]) != last_case:
-                last_case = fold[i], which[i, level]
-                centres[:] = 0
-                for k in range(count):
-                    for s in range(probes.shape[2]):
-                        weight = weights[pattern, first + k, s]
-                        for c in range(classes if weight else np.uint64(0)):
-                            centres[k, c] += weight * means[np.uint64(fold[i]), level, s, c]
+            pattern = np.uint64(which[i, level])
+            if (fold[i], which[i, level]) != case:
+                case, first_of_case = (fold[i], which[i, level]), np.uint64(i)
+                _fuse_means(means[fold[i], level], weights[pattern, first : first + count], centres)
+            # A node alone starts from the same row for a whole fold, and so stays in the cache.
+            row, base = i if wrap else np.uint64(0), i if wrap else first_of_case
             for k in range(count):
                 value = np.float32(0)
                 for s in range(probes.shape[2]):
                     value += weights[pattern, first + k, s] * probes[i, level, s]
                 if k == 0:
                     for c in range(classes):
-                        tried[row, c] = kept_so_far[i, c] + (value - centres[k, c]) ** 2
+                        tried[row, c] = kept_so_far[base, c] + (value - centres[k, c]) ** 2
                 else:
                     for c in range(classes):
                         tried[row, c] += (value - centres[k, c]) ** 2
@@ -105,6 +102,18 @@ def _try_nodes(
             kept[node], best, merits = True, merits, best
             kept_so_far, tried = tried, kept_so_far
     return results, kept
+
+
+@inline
+def _fuse_means(means: Floats, weights: Floats, centres: Floats) -> None:
+    """`centres = weights @ means`, for (columns, sets) weights and (sets, classes) means."""
+    for k in range(len(weights)):
+        for c in range(means.shape[1]):
+            centres[k, c] = 0
+        for s in range(len(means)):
+            weight = weights[k, s]
+            for c in range(means.shape[1] if weight else 0):
+                centres[k, c] += weight * means[s, c]
 
 
 @inline

@@ -87,7 +87,8 @@ def _fit(rows: Floats, poses: Floats, widths: Floats, table: Floats) -> Floats:
                 _normal_equations(work, count, frame, _F(widths[step]), system)
                 _solve(system)
                 _move(pose, system)
-        sums[p] = _score(work, count, frame, table)
+        for k, total in enumerate(_score(work, count, frame, table)):
+            sums[p, k] = total
     return sums
 
 
