@@ -13,6 +13,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -46,19 +47,6 @@ from facefuse.io.synthetic import synthetic_scan
 SEED = 2027
 CONFIG = load_config("paper", {"dataset.depth.fx": 525})
 SETTINGS = geometry_settings(CONFIG)
-# In a new process set up as the command is, so that the workers' start is included.
-GEOMETRY = """
-import sys, time
-from facefuse.process import tune_process
-tune_process()
-from facefuse.experiment.experiment import Experiment, Workers
-from facefuse.experiment.loading import load_config
-config = load_config("paper", {"dataset.path": sys.argv[1], "cache": sys.argv[3]})
-with Workers(int(sys.argv[2])) as workers:
-    study, start = Experiment(config, workers).study, time.perf_counter()
-    study.prepare(config.ratios)
-    print(time.perf_counter() - start)
-"""
 PEER_METRICS = """
 import sys, numpy as np, pandas as pd
 from sklearn.metrics import roc_curve
@@ -91,6 +79,7 @@ def cpu(function, items):
 
 def command(*words, env=None):
     """Wall seconds, peak megabytes and the output of a Python command."""
+    os.sync()  # or the last command's files are written out on this one's time
     start, peak = time.perf_counter(), 0
     with subprocess.Popen(
         [sys.executable, *map(str, words)], stdout=subprocess.PIPE, env=os.environ | (env or {})
@@ -202,21 +191,19 @@ def experiment(options, scratch):
     compare_experiment("10 synthetic people", scratch / "ten", scratch, scratch / "run-ten")
 
 
-def with_one_job_and_two(work, timed):
-    """`timed(jobs, turn)` gives wall seconds. The row has the medians of three turns."""
-    one, two = np.median([[timed(jobs, turn) for jobs in (1, 2)] for turn in range(3)], axis=0)
-    row(work, two, note=f"{one / two:.2f} times as fast as with one")
+def render_twice(folder, jobs, output):
+    """Wall seconds with an empty cache, and then with a full one, which leaves only start-up and the output files."""
+    first = cli("render", "-j", jobs, "-i", folder, "-o", output)[0]
+    shutil.rmtree(output / "images")
+    return first, cli("render", "-j", jobs, "-i", folder, "-o", output)[0]
 
 
 def stages(options, scratch):
-    with_one_job_and_two(
-        "geometry of every scan with two jobs",
-        lambda jobs, turn: float(command("-c", GEOMETRY, options.data, jobs, scratch / f"cache{jobs}-{turn}")[2]),
-    )
-    with_one_job_and_two(
-        "`render` with two jobs, empty cache",
-        lambda jobs, turn: cli("render", "-j", jobs, "-i", options.data, "-o", scratch / f"jobs{jobs}-{turn}")[0],
-    )
+    turns = [[render_twice(options.data, jobs, scratch / f"jobs{jobs}-{turn}") for jobs in (1, 2)] for turn in range(3)]
+    whole, rest = np.transpose(turns, (2, 0, 1))
+    for work, seconds in ("`render` with two jobs, empty cache", whole), ("of which geometry", whole - rest):
+        one, two = np.median(seconds, axis=0)
+        row(work, two, note=f"{one / two:.2f} times as fast as with one job")
     for stage in "simplify", "extract", "fuse":
         row(f"`{stage}` after it", cli(stage, "-i", options.data, "-o", scratch / "jobs2-0")[0])
     row("`evaluate -c best`, empty cache", cli("evaluate", "-c", "best", "-i", options.data, "-o", scratch / "best")[0])

@@ -1,12 +1,15 @@
 """The commands that chain."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from facefuse.cli.options import common, common_options, stacked
 from facefuse.errors import FacefuseError, suggest
+
+if TYPE_CHECKING:
+    from facefuse.experiment.study import Selection
 
 STAGES: dict[str, click.Command] = {}
 _SHARE = click.FloatRange(0, 1)
@@ -68,10 +71,22 @@ def _run_chain(first: click.Context) -> None:
             )
         chain.append(STAGES[name].make_context(name, rest, first.parent))
 
-    from facefuse.cli.summaries import print_result
+    options = common()
+    config = options.load()
+    with options.workers() as workers:
+        if not config.cache_folder.exists():
+            workers.start()  # there is work for them, and they can load their libraries while we load ours
+        from facefuse.cli.summaries import print_result
+        from facefuse.pipeline import run_stages
+
+        for experiment, stage, result in run_stages(config, _steps(chain), workers):
+            print_result(experiment, stage, result)
+
+
+def _steps(chain: list[click.Context]) -> list[tuple[str, "Selection"]]:
+    """What a stage's options choose holds for the later stages too."""
     from facefuse.experiment.config import parse_ratios
     from facefuse.experiment.study import Selection
-    from facefuse.pipeline import run_stages
 
     steps, selection = [], Selection()
     for context in chain:
@@ -83,8 +98,4 @@ def _run_chain(first: click.Context) -> None:
                 raise FacefuseError(f"--ratio: {error}.") from error
         selection = selection._replace(**chosen)
         steps.append((str(context.info_name), selection))
-    options = common()
-    config = options.load()
-    with options.workers() as workers:
-        for experiment, stage, result in run_stages(config, steps, workers):
-            print_result(experiment, stage, result)
+    return steps

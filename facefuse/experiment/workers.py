@@ -55,6 +55,11 @@ class Workers:
                 if thread.name == "QueueFeederThread":
                     thread.join(0.5)
 
+    def start(self) -> None:
+        """Have the local workers start now, and not with the first task."""
+        for _ in range(0 if self.remote else self.jobs - 1):
+            self.submit(_load_libraries)
+
     def map(
         self, label: str, tasks: Iterable[Callable[[], T]], total: int, worth_spreading: int = 2
     ) -> Iterator[tuple[int, T]]:
@@ -64,7 +69,7 @@ class Workers:
         """
         if not total:
             return
-        alone = not self.remote and (self.jobs == 1 or (total < worth_spreading and not self._executor))
+        alone = not self.remote and (self.jobs == 1 or total < worth_spreading)
         with self.progress(label, total) as advance:
             for result in enumerate(map(run_task, tasks)) if alone else self._spread(tasks, total):
                 yield result
@@ -112,6 +117,10 @@ class Workers:
 def run_task(task: Callable[[], T]) -> T:
     with _blas().limit(limits=1):
         return task()
+
+
+def _load_libraries() -> None:
+    import facefuse.experiment.scan_task  # noqa: F401
 
 
 def _run_in_worker(task: Callable[[], T]) -> T:

@@ -1,10 +1,12 @@
 import os
+import subprocess
 from functools import partial
 
 import pytest
 
 from facefuse.errors import FacefuseError
 from facefuse.experiment.workers import Workers
+from tests.support import start
 
 
 def test_this_process_is_one_of_the_jobs():
@@ -31,3 +33,9 @@ def test_a_worker_that_dies_gives_a_message():
     ours = os.getpid()
     with Workers(2) as workers, pytest.raises(FacefuseError, match="fewer jobs"):
         list(workers.map("", [lambda: os.getpid() == ours or os._exit(1)] * 10, 10))
+
+
+def test_workers_that_started_early_add_nothing_to_a_refusal():
+    run = start("evaluate", "-j", 3, "-i", "nowhere", stderr=subprocess.PIPE)
+    (line,) = run.communicate(timeout=60)[1].splitlines()
+    assert "nowhere does not exist" in line and run.returncode == 1
