@@ -77,8 +77,8 @@ def cpu(function, items):
     return (time.process_time() - start) / calls
 
 
-def command(*words, env=None):
-    """Wall seconds, peak megabytes and the output of a Python command."""
+def command(*words, env=None, with_memory=False):
+    """Wall seconds, peak megabytes and the output of a Python command. Watching its memory takes some of a core."""
     os.sync()  # or the last command's files are written out on this one's time
     start, peak = time.perf_counter(), 0
     with subprocess.Popen(
@@ -86,7 +86,7 @@ def command(*words, env=None):
     ) as process:
         while process.returncode is None:
             try:
-                output, _ = process.communicate(timeout=0.5)
+                output, _ = process.communicate(timeout=0.5 if with_memory else None)
             except subprocess.TimeoutExpired:
                 with suppress(psutil.Error):
                     root = psutil.Process(process.pid)
@@ -96,8 +96,8 @@ def command(*words, env=None):
     return time.perf_counter() - start, peak / 1e6, output
 
 
-def cli(*words, env=None):
-    return command("-m", "facefuse", "-q", *words, env=env)
+def cli(*words, **options):
+    return command("-m", "facefuse", "-q", *words, **options)
 
 
 def ours(path):
@@ -160,8 +160,8 @@ def sizes(options, scratch):
 
 
 def compare_experiment(name, folder, scratch, output):
-    seconds, memory, _ = cli("evaluate", "-i", folder, "-o", output)
-    theirs, their_memory, text = command(peer.__file__, poses_of(folder, scratch), folder)
+    seconds, memory, _ = cli("evaluate", "-i", folder, "-o", output, with_memory=True)
+    theirs, their_memory, text = command(peer.__file__, poses_of(folder, scratch), folder, with_memory=True)
     results = pd.read_csv(output / "results.csv").query("ratio == 100 and missing == 0").set_index("method")
     quality = ", ".join(
         f"{each} {100 * results.accuracy[each]:.1f} / {100 * results.eer[each]:.2f} against "
@@ -199,7 +199,7 @@ def render_twice(folder, jobs, output):
 
 
 def stages(options, scratch):
-    turns = [[render_twice(options.data, jobs, scratch / f"jobs{jobs}-{turn}") for jobs in (1, 2)] for turn in range(3)]
+    turns = [[render_twice(options.data, jobs, scratch / f"jobs{jobs}-{turn}") for jobs in (1, 2)] for turn in range(5)]
     whole, rest = np.transpose(turns, (2, 0, 1))
     for work, seconds in ("`render` with two jobs, empty cache", whole), ("of which geometry", whole - rest):
         one, two = np.median(seconds, axis=0)
@@ -243,8 +243,8 @@ def tools(options, scratch):
             scratch / "scores.txt", sep=" ", header=False, index=False
         )
         (mine, memory, _), (theirs, their_memory, _) = (
-            cli("metrics", scratch / "scores.txt"),
-            command("-c", PEER_METRICS, scratch / "scores.txt"),
+            cli("metrics", scratch / "scores.txt", with_memory=True),
+            command("-c", PEER_METRICS, scratch / "scores.txt", with_memory=True),
         )
         row(
             f"`metrics` on {count:,} scores",
@@ -273,7 +273,7 @@ def large(options, scratch):
         for person in people[: len(people) // 10]:
             (scratch / "tenth" / person.name).symlink_to(person.resolve())
         small, _, _ = cli("run", "-i", scratch / "tenth", "-o", scratch / "run-tenth")
-        seconds, memory, _ = cli("run", "-i", options.large, "-o", scratch / "run-large")
+        seconds, memory, _ = cli("run", "-i", options.large, "-o", scratch / "run-large", with_memory=True)
         row(
             f"`run` on {len(people)} people, empty cache",
             seconds,

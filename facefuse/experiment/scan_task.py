@@ -29,7 +29,7 @@ if TYPE_CHECKING:  # a worker starts sooner without it
 
 OK, NO_FACE, OFF_IMAGE, UNREADABLE = "ok", "no face", "nothing in the image", "unreadable"
 SAME_MEAN_MM = 1e-4
-SCANS_WORTH_SPREADING = 40  # fewer are done before a worker has started
+SCANS_WORTH_SPREADING = 20  # fewer are done before a worker has started
 
 
 class Reading(NamedTuple):

@@ -9,7 +9,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from typing import Self, TypeVar
 
 import loky
@@ -21,7 +22,7 @@ from facefuse.process import tune_process
 T = TypeVar("T")
 # Given a label and a total, a context that yields the function to call after each step.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-_QUEUE = 3  # tasks in flight for each worker
+_QUEUE, _BATCH = 3, 4  # the most batches in flight for a worker, and tasks in a batch
 _ENVIRONMENT = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -70,10 +71,15 @@ class Workers:
         if not total:
             return
         alone = not self.remote and (self.jobs == 1 or total < worth_spreading)
+        # Many tasks travel a few at a time, which spares messages. On a cluster they carry whole scans, and go singly.
+        size = 1 if alone or self.remote else min(max(total // (16 * self.jobs), 1), _BATCH)
+        numbered = enumerate(tasks)
+        batches = (partial(_run_batch, batch) for batch in iter(lambda: list(islice(numbered, size)), []))
         with self.progress(label, total) as advance:
-            for result in enumerate(map(run_task, tasks)) if alone else self._spread(tasks, total):
-                yield result
-                advance()
+            for results in map(run_task, batches) if alone else self._spread(batches, math.ceil(total / size)):
+                for result in results:
+                    yield result
+                    advance()
 
     def submit(self, task: Callable[[], T]) -> Future[T]:
         if self._executor is None:
@@ -85,16 +91,16 @@ class Workers:
     def check(self) -> None:
         """Called whenever no task has finished for a while."""
 
-    def _spread(self, tasks: Iterable[Callable[[], T]], total: int) -> Iterator[tuple[int, T]]:
+    def _spread(self, tasks: Iterable[Callable[[], T]], total: int) -> Iterator[T]:
         """This process is one of the jobs. It has its libraries loaded, and takes a task when the rest have enough."""
-        running: dict[Future[T], int] = {}
+        running: set[Future[T]] = set()
         others = self.jobs if self.remote else self.jobs - 1
 
-        def finished(leaving: int) -> Iterator[tuple[int, T]]:
+        def finished(leaving: int) -> Iterator[T]:
             """The results that are in, and more until no more than so many tasks are running."""
             while (done := [future for future in running if future.done()]) or len(running) > leaving:
-                for future in done:
-                    yield running.pop(future), future.result()
+                running.difference_update(done)
+                yield from (future.result() for future in done)
                 if not done and not wait(running, timeout=2, return_when=FIRST_COMPLETED).done:
                     self.check()
 
@@ -103,9 +109,9 @@ class Workers:
                 yield from finished(_QUEUE * others - self.remote)
                 # Near the end, a task in a queue would wait while this process had nothing to do.
                 if self.remote or len(running) < others * min(_QUEUE, math.ceil((total - index) / self.jobs)):
-                    running[self.submit(task)] = index
+                    running.add(self.submit(task))
                 else:
-                    yield index, run_task(task)
+                    yield run_task(task)
             yield from finished(0)
         except BrokenExecutor as error:
             raise FacefuseError(
@@ -117,6 +123,10 @@ class Workers:
 def run_task(task: Callable[[], T]) -> T:
     with _blas().limit(limits=1):
         return task()
+
+
+def _run_batch(tasks: list[tuple[int, Callable[[], T]]]) -> list[tuple[int, T]]:
+    return [(position, task()) for position, task in tasks]
 
 
 def _load_libraries() -> None:

@@ -26,7 +26,7 @@ def test_tasks_are_drawn_only_a_few_ahead():
 
     with Workers(3) as workers:
         for finished, (index, square) in enumerate(workers.map("", tasks(), 200)):
-            assert square == index**2 and len(drawn) - finished <= 8
+            assert square == index**2 and len(drawn) - finished <= 32
 
 
 def test_a_worker_that_dies_gives_a_message():
