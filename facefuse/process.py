@@ -1,14 +1,43 @@
-"""Settings for a process that is facefuse's own: the command, or a worker. A program that imports us keeps its own."""
+"""The process as a whole: its settings, and Ctrl-C."""
 
 import atexit
 import gc
 import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_DEFAULT = signal.default_int_handler
 
 
 def tune_process() -> None:
+    """For a process that is our own: the command, or a worker. A program that imports us keeps its settings."""
     # Tasks run one to a core, and starting BLAS's own threads only slows the imports.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The libraries' objects live to the end. Searching them for garbage, as they load and again at exit, would take a
     # third of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Ctrl-C here ends in KeyboardInterrupt. A kernel would make it a SystemError, and an import may swallow it."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is not _DEFAULT:
+        yield
+        return
+    pressed = False
+
+    def press(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, press)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, _DEFAULT)
+        if pressed:
+            raise KeyboardInterrupt from None

@@ -17,7 +17,7 @@ import loky
 from threadpoolctl import ThreadpoolController
 
 from facefuse.errors import FacefuseError
-from facefuse.process import tune_process
+from facefuse.process import interruptible, tune_process
 
 T = TypeVar("T")
 # Given a label and a total, a context that yields the function to call after each step.
@@ -121,7 +121,7 @@ class Workers:
 
 
 def run_task(task: Callable[[], T]) -> T:
-    with _blas().limit(limits=1):
+    with interruptible(), _blas().limit(limits=1):
         return task()
 
 

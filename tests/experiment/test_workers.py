@@ -1,11 +1,13 @@
 import os
+import signal
 import subprocess
+from contextlib import suppress
 from functools import partial
 
 import pytest
 
 from facefuse.errors import FacefuseError
-from facefuse.experiment.workers import Workers
+from facefuse.experiment.workers import Workers, run_task
 from tests.support import start
 
 
@@ -39,3 +41,17 @@ def test_workers_that_started_early_add_nothing_to_a_refusal():
     run = start("evaluate", "-j", 3, "-i", "nowhere", stderr=subprocess.PIPE)
     (line,) = run.communicate(timeout=60)[1].splitlines()
     assert "nowhere does not exist" in line and run.returncode == 1
+
+
+@pytest.mark.parametrize("disguise", [None, SystemError])
+def test_ctrl_c_gets_through_a_task_that_hides_it(disguise):
+    def task():
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        if disguise:
+            raise disguise
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        run_task(task)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
