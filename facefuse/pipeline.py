@@ -7,7 +7,8 @@ import pandas as pd
 
 from facefuse.experiment.config import Config
 from facefuse.experiment.experiment import Experiment, StageResult
-from facefuse.experiment.loading import Changes, load_config
+from facefuse.experiment.layers import Changes
+from facefuse.experiment.loading import load_config
 from facefuse.experiment.stages.evaluate import evaluate
 from facefuse.experiment.stages.first_split import extract, fuse
 from facefuse.experiment.stages.geometry import render, simplify

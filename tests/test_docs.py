@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from facefuse.experiment.config import Config
-from facefuse.experiment.loading import PRESETS
+from facefuse.experiment.layers import PRESETS
 from tests.support import ROOT, cli, results
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -37,16 +37,27 @@ class Common:
     def load(self, base: dict[str, Any] | None = None) -> "Config":
         from facefuse.experiment.loading import load_config
 
-        paths = [f"{key}={value}" for key, value in (("dataset.path", self.input), ("output", self.output)) if value]
-        return load_config(self.config, [*self.set, *paths], base)
+        return load_config(self.config, self._changes(), base)
+
+    def has_new_output(self) -> bool:
+        from facefuse.experiment.layers import read_settings
+
+        return not Path(str(read_settings(self.config, self._changes())["output"])).exists()
 
     def workers(self) -> "Workers":
         from facefuse.cli.terminal import progress_bars
-        from facefuse.experiment.cluster import Cluster
         from facefuse.experiment.workers import Workers
 
         progress = progress_bars(self.quiet)
-        return Cluster(self.scheduler, progress) if self.scheduler else Workers(self.jobs, progress)
+        if self.scheduler:
+            from facefuse.experiment.cluster import Cluster
+
+            return Cluster(self.scheduler, progress)
+        return Workers(self.jobs, progress)
+
+    def _changes(self) -> list[str]:
+        paths = [f"{key}={value}" for key, value in (("dataset.path", self.input), ("output", self.output)) if value]
+        return [*self.set, *paths]
 
 
 def common() -> Common:

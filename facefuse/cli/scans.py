@@ -23,7 +23,7 @@ def init(folder: Path) -> None:
     """
     from facefuse.cli.terminal import say
     from facefuse.experiment.first_config import suggest_config
-    from facefuse.experiment.loading import LOCAL_FILE
+    from facefuse.experiment.layers import LOCAL_FILE
     from facefuse.experiment.scan_task import announce_compiling
     from facefuse.io.atomic import write_atomic
 

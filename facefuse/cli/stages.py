@@ -72,14 +72,13 @@ def _run_chain(first: click.Context) -> None:
         chain.append(STAGES[name].make_context(name, rest, first.parent))
 
     options = common()
-    config = options.load()
     with options.workers() as workers:
-        if not config.cache_folder.exists():
+        if options.has_new_output():
             workers.start()  # there is work for them, and they can load their libraries while we load ours
         from facefuse.cli.summaries import print_result
         from facefuse.pipeline import run_stages
 
-        for experiment, stage, result in run_stages(config, _steps(chain), workers):
+        for experiment, stage, result in run_stages(options.load(), _steps(chain), workers):
             print_result(experiment, stage, result)
 
 

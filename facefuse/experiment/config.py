@@ -230,10 +230,6 @@ class Config(Section):
     cache: Path | None = None
 
     @property
-    def cache_folder(self) -> Path:
-        return self.cache or self.output / "cache"
-
-    @property
     def has_scans(self) -> bool:
         return self.dataset.path is not None or self.dataset.synthetic is not None or not self.dataset.features
 

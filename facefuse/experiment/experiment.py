@@ -42,7 +42,7 @@ class Experiment:
     def __init__(self, config: Config, workers: Workers) -> None:
         self.config, self.workers = config, workers
         self.output = Output(config.output)
-        self.cache = Cache(config.cache_folder)
+        self.cache = Cache(config.cache or config.output / "cache")
         self._opened: dict[str, tuple[Dataset, list[str]]] = {}
         self.points = [(point, self._study(each)) for point, each in sweep_points(config)]
         # The stages before `evaluate`, and the body of the report, show a sweep's first point.

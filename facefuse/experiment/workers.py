@@ -130,6 +130,8 @@ def _run_batch(tasks: list[tuple[int, Callable[[], T]]]) -> list[tuple[int, T]]:
 
 
 def _load_libraries() -> None:
+    import trimesh  # noqa: F401
+
     import facefuse.experiment.scan_task  # noqa: F401
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from facefuse.errors import FacefuseError
 from facefuse.experiment.config import Config
-from facefuse.experiment.loading import PRESETS, load_config
+from facefuse.experiment.layers import PRESETS
+from facefuse.experiment.loading import load_config
 from facefuse.io.folders import DATABASES
 
 
