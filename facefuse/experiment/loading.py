@@ -17,9 +17,8 @@ _MOST_SWEEP_POINTS = 1000
 def load_config(source: str | Path | None = None, settings: Changes = (), base: Settings | None = None) -> Config:
     """The arguments are those of `read_settings`."""
     path = config_file(source)
-    config = build_config(
-        read_settings(source, settings, base), "" if path.is_relative_to(PRESETS) else f" (in {path})"
-    )
+    origin = "" if path.is_relative_to(PRESETS) else f" (in {path})"
+    config = build_config(read_settings(source, settings, base), origin)
     sweep_points(config)  # which checks each point
     return config
 
