@@ -13,11 +13,8 @@ def class_means(values: Floats, labels: Ints, classes: int) -> Floats:
     """(classes, ...) means of the values that are present; NaN where a class has none."""
     flat = values.reshape(len(values), math.prod(values.shape[1:]))
     flat = np.ascontiguousarray(flat, np.result_type(flat, np.float32))
-    return (
-        _means(flat, labels.astype(np.int64), classes)
-        .astype(flat.dtype, copy=False)
-        .reshape(classes, *values.shape[1:])
-    )
+    means = _means(flat, labels.astype(np.int64), classes)
+    return means.astype(flat.dtype, copy=False).reshape(classes, *values.shape[1:])
 
 
 @kernel

@@ -99,9 +99,9 @@ def keep_set(data: Floats, labels: Ints, folds: Sequence[Fold]) -> Projection:
 
 def _as_wide(features: Floats, width: int) -> Floats:
     """Cut, or padded with zeros."""
-    return np.hstack(
-        [features[:, :width], np.zeros((len(features), max(width - features.shape[1], 0)), features.dtype)]
-    )
+    wide = np.zeros((len(features), width), features.dtype)
+    wide[:, : features.shape[1]] = features[:, :width]
+    return wide
 
 
 def _inverse_spread(variance: Floats) -> Floats:

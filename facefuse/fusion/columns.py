@@ -36,9 +36,8 @@ class Columns(NamedTuple):
         # Each column appears once for each pattern that some probe has at its level.
         applies = (which[:, None, self.levels] == np.arange(len(patterns))[:, None]) & weights.any(axis=2)
         pattern, column = np.nonzero(applies.any(axis=0))
-        fused_means = _sums(
-            means, self.levels[column], weights[None, pattern, column], np.zeros(means.shape[:2], np.int64)
-        )
+        one_pattern = np.zeros(means.shape[:2], np.int64)
+        fused_means = _sums(means, self.levels[column], weights[None, pattern, column], one_pattern)
         return cosine(np.where(applies[:, pattern, column], values[:, column], np.nan), fused_means)
 
 

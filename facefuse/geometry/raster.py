@@ -32,12 +32,10 @@ def _draw(x: Floats, y: Floats, values: Floats, triangles: Ints, image: Floats) 
         visible[count] = t
         count += np.uint64((left <= right) & (top <= bottom))
     for n in range(count):
-        (a, b, c), (left, right, top, bottom) = (
-            corners_of(triangles, visible[n]),
-            _bounds(pixels, triangles, visible[n]),
-        )
+        a, b, c = corners_of(triangles, visible[n])
+        left, right, top, bottom = _bounds(pixels, triangles, visible[n])
         xa, ya, xb, yb, xc, yc = x[a], y[a], x[b] - x[a], y[b] - y[a], x[c] - x[a], y[c] - y[a]
-        scale = 1 / (xb * yc - xc * yb)
+        scale = 1 / (xb * yc - xc * yb)  # infinite for a triangle seen edge-on, which then covers no pixel
         row, column = top, left
         while row <= bottom:
             u, v = ((column - xa) * yc - xc * (row - ya)) * scale, (xb * (row - ya) - (column - xa) * yb) * scale

@@ -72,9 +72,8 @@ def find_face(
 
 def crop(scan: Mesh, face: Face, radius_mm: float) -> Mesh:
     """The surface within a radius of the nose, turned frontal, with the nose at the origin, wound outwards."""
-    vertices, near = _moved(
-        scan.vertices, np.ascontiguousarray(face.scale * face.rotation.T), face.origin @ face.rotation, float(radius_mm)
-    )
+    matrix = np.ascontiguousarray(face.scale * face.rotation.T)
+    vertices, near = _moved(scan.vertices, matrix, face.origin @ face.rotation, float(radius_mm))
     if not len(scan.triangles):
         # A cloud is joined up as the scanner saw it, or from the front if the face does not look that way.
         view = face.rotation if face.rotation[2, 2] > 0.35 else np.eye(3)
