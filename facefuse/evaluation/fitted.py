@@ -164,7 +164,7 @@ class Fitted:
         removed = np.zeros(features.shape, bool)
         if condition.fraction and self.recipe.target in row.sets:
             index = row.sets.index(self.recipe.target)
-            axes = projections[index].by_fold[0].shape[1]
+            axes = projections[index].trained.shape[1]
             removed[:, :axes, index] = draw_missing(condition, len(features), axes, (self.recipe.seed, self._repeat, 1))
 
         def damage(values: Floats, scans: Ints = self.train) -> Floats:

@@ -47,7 +47,7 @@ def fuse_scores(
     rows, files = [], {}
     for name, rehearsal, scores in zip(names, train.scores.T, test.scores.T, strict=True):
         promise = policy.promise(rehearsal[train.genuine], rehearsal[~train.genuine], votes=False)
-        rows.append(_results_row(name, Method(), promise, scores, test, test_attempts))
+        rows.append(_results_row(name, Method(), promise, promise.calibration(scores), test, test_attempts))
     for name, fuser in fusers.items():
         if name == "vote-borda" and train.ids is None:
             log.warning("vote-borda ranks each probe's candidates, which needs ids; it is left out.")
@@ -55,10 +55,10 @@ def fuse_scores(
         fuser.fit_scores(train.scores, train.genuine)
         rehearsal = fuser.fuse_held_out(train.scores, train.genuine, train_attempts)
         promise = policy.promise(rehearsal[train.genuine], rehearsal[~train.genuine], fuser.decides)
-        scores = fuser.fuse(test.scores, test_attempts)
+        scores = promise.calibration(fuser.fuse(test.scores, test_attempts))
         rows.append(_results_row(name, fuser, promise, scores, test, test_attempts))
         files[f"scores/{name}-dev.csv"] = _score_file(train, promise.calibration(rehearsal))
-        files[f"scores/{name}-probe.csv"] = _score_file(test, promise.calibration(scores))
+        files[f"scores/{name}-probe.csv"] = _score_file(test, scores)
     table = in_column_order(pd.DataFrame(rows))
     files["results.csv"] = csv_bytes(table)
     with Output(folder) as output:
@@ -91,7 +91,7 @@ def _check_systems(names: Sequence[str], train: Lined, test: Lined) -> None:
 def _results_row(
     name: str, method: Method, promise: Promise, scores: Floats, test: Lined, attempts: Ints
 ) -> dict[str, Any]:
-    scores = promise.calibration(scores)
+    """`scores` are calibrated."""
     judged, ranked = Scores(scores[test.genuine], scores[~test.genuine]), np.full(5, np.nan)
     if method.ranks and test.ids is not None:
         ranked = rank_rates(scores, test.genuine, attempts, 5)

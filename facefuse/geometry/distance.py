@@ -4,7 +4,19 @@ import numpy as np
 
 from facefuse.arrays import Floats, Ints
 from facefuse.geometry.mesh import Mesh
-from facefuse.geometry.vectors import Vector, cross, dot, minus, normal_of, plus, points_of, row, set_row, times
+from facefuse.geometry.vectors import (
+    Vector,
+    cross,
+    dot,
+    minus,
+    normal_of,
+    plus,
+    points_of,
+    row,
+    set_row,
+    squared_distance,
+    times,
+)
 from facefuse.kernel import inline, kernel
 
 _SAMPLES = 300
@@ -33,7 +45,7 @@ def _spheres(vertices: Floats, triangles: Ints) -> tuple[Floats, Floats]:
         centre = times(1 / 3, plus(a, plus(b, c)))
         set_row(centres, t, centre)
         for corner in a, b, c:
-            radii[t] = max(radii[t], np.sqrt(dot(minus(corner, centre), minus(corner, centre))))
+            radii[t] = max(radii[t], np.sqrt(squared_distance(corner, centre)))
     return centres, radii
 
 
@@ -56,7 +68,7 @@ def _nearest(
         while ahead or behind:
             i = starts[n] + (step // 2 if step % 2 else -1 - step // 2)
             within = 0 <= i < len(centres) and abs(centres[i, 0] - point[0]) < best + widest
-            if within and dot(minus(row(centres, i), point), minus(row(centres, i), point)) < (best + radii[i]) ** 2:
+            if within and squared_distance(row(centres, i), point) < (best + radii[i]) ** 2:
                 a, b, c = points_of(vertices, triangles, order[i])
                 best = min(best, np.sqrt(_square_to_triangle(minus(a, point), minus(b, point), minus(c, point))))
             ahead, behind = (within, behind) if step % 2 else (ahead, within)

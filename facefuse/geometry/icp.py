@@ -9,7 +9,7 @@ from facefuse.arrays import Floats
 from facefuse.geometry import template
 from facefuse.geometry.patches import Patches, pool
 from facefuse.geometry.surroundings import surroundings
-from facefuse.geometry.vectors import Vector, column, cross, dot, minus, row
+from facefuse.geometry.vectors import Vector, applied, column, cross, dot, minus, plus, row, squared_distance
 from facefuse.kernel import LANES, inline, kernel
 
 _RELIEF_MM = (10.0, 28.0)
@@ -27,7 +27,7 @@ _CELL, _PLANE, _OFFSET, _TRUST = 10, 11, 14, 15  # of the mean face behind the p
 _TERMS, _HEIGHT = 16, 23  # the weighted Jacobian (6) and gap
 _WIDTH = 1025 * LANES  # more patches than can be in sight within the reach
 _F: Any = np.float32
-_Frame = tuple[Vector, Vector, Vector, Vector]  # the face's axes, and its nose
+_Frame = tuple[Vector, Vector, Vector, Vector]  # the rows that turn a vector into the face's frame, and its nose
 
 
 def describe(patches: Patches, with_relief: bool = True) -> Floats:
@@ -95,15 +95,10 @@ def _fit(rows: Floats, poses: Floats, widths: Floats, table: Floats) -> Floats:
 @inline
 def _take_in_reach(rows: Floats, pose: Floats, origin: Vector, work: Floats) -> np.uint64:
     """Copy the patches near this pose, less `origin` so that single precision will do, and pad them with empty ones."""
-    centre = (
-        origin[0] + dot(row(pose, 0), _MIDDLE_MM),
-        origin[1] + dot(row(pose, 1), _MIDDLE_MM),
-        origin[2] + dot(row(pose, 2), _MIDDLE_MM),
-    )
+    centre = plus(origin, applied((row(pose, 0), row(pose, 1), row(pose, 2)), _MIDDLE_MM))
     count = np.uint64(0)
     for i in range(len(rows)):
-        offset = minus(row(rows, i), centre)
-        if dot(offset, offset) < _REACH_MM**2 and count < _WIDTH:
+        if squared_distance(row(rows, i), centre) < _REACH_MM**2 and count < _WIDTH:
             for k in range(10):
                 work[k, count] = rows[i, k] - (origin[k] if k < 3 else 0.0)
             count += np.uint64(1)
@@ -125,14 +120,9 @@ def _frame(pose: Floats, origin: Vector) -> _Frame:
 
 
 @inline
-def _to_face(frame: _Frame, vector: Vector) -> Vector:
-    return dot(frame[0], vector), dot(frame[1], vector), dot(frame[2], vector)
-
-
-@inline
 def _look_up(work: Floats, count: int, frame: _Frame, table: Floats) -> None:
     for i in range(count):
-        x, y, _ = _to_face(frame, minus(column(work, _POINT, i), frame[3]))
+        x, y, _ = applied(frame, minus(column(work, _POINT, i), frame[3]))
         r = np.floor(min(max(_F(0), y + _F(_ROW + 0.5)), _F(_ROWS - 1)))
         work[_CELL, i] = r * _F(_COLUMNS) + min(max(_F(0), x + _F(_COLUMN + 0.5)), _F(_COLUMNS - 1))
     for i in range(count):
@@ -144,8 +134,8 @@ def _look_up(work: Floats, count: int, frame: _Frame, table: Floats) -> None:
 @inline
 def _match(work: Floats, i: int, frame: _Frame) -> tuple[Vector, Vector, float, float, float]:
     """A patch in the face's frame, the normal behind it, the gap, the cosine between the normals, and its weight."""
-    point, plane = _to_face(frame, minus(column(work, _POINT, i), frame[3])), column(work, _PLANE, i)
-    cosine = max(dot(plane, _to_face(frame, column(work, _NORMAL, i))), _F(0))
+    point, plane = applied(frame, minus(column(work, _POINT, i), frame[3])), column(work, _PLANE, i)
+    cosine = max(dot(plane, applied(frame, column(work, _NORMAL, i))), _F(0))
     return point, plane, dot(plane, point) - work[_OFFSET, i], cosine, work[_AREA, i] * work[_TRUST, i]
 
 
@@ -173,7 +163,7 @@ def _score(work: Floats, count: int, frame: _Frame, table: Floats) -> tuple[floa
         loss, wide = _F(1) + gap * gap / _F(_SCORE_WIDTH_MM**2), gap * gap / _F(_RELIEF_WIDTH_MM**2)
         close, weight = area / (loss * loss), area / (_F(1) + wide * wide)
         matched, missed = matched + close * cosine * cosine, missed + area - close
-        a, b = _to_face(frame, column(work, _RELIEF, i)), row(table, np.uint32(work[_CELL, i]), 5)
+        a, b = applied(frame, column(work, _RELIEF, i)), row(table, np.uint32(work[_CELL, i]), 5)
         shared, own, theirs = shared + weight * dot(a, b), own + weight * dot(a, a), theirs + weight * dot(b, b)
     return matched, missed, shared, own, theirs
 

@@ -12,7 +12,7 @@ from facefuse.geometry import head
 from facefuse.geometry.grid import Grid
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
-from facefuse.geometry.vectors import Vector, corners_of, dot, minus, points_of
+from facefuse.geometry.vectors import Vector, corners_of, points_of, squared_distance
 from facefuse.kernel import inline, kernel
 
 # A pixel this far off the mean face is the neck, a collar or a hand.
@@ -134,4 +134,4 @@ def _mean_edge_lengths(vertices: Floats, triangles: Ints) -> Floats:
 
 @inline
 def _distance(a: Vector, b: Vector) -> float:
-    return np.sqrt(np.float32(dot(minus(a, b), minus(a, b))))
+    return np.sqrt(np.float32(squared_distance(a, b)))

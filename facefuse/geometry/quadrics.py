@@ -8,7 +8,7 @@ import numpy as np
 
 from facefuse.arrays import Floats, Ints
 from facefuse.geometry.mesh import Mesh, number_rows
-from facefuse.geometry.vectors import Vector, corners_of, cross, dot, minus, normal_of, row, set_row, times
+from facefuse.geometry.vectors import Vector, applied, corners_of, cross, dot, minus, normal_of, row, set_row, times
 from facefuse.kernel import inline, kernel
 
 # Compiled into the kernels of collapse.py too: after a change here, touch that file.
@@ -39,10 +39,10 @@ def least_points(vertices: Floats, quadrics: Floats) -> Floats:
     points = np.empty((len(vertices), 3))
     for v in range(len(vertices)):
         point, (x, y, z) = row(vertices, v), _matrix(quadrics, v)
-        slope = minus((dot(x, point), dot(y, point), dot(z, point)), times(-0.5, row(quadrics, v, B)))
+        slope = minus(applied((x, y, z), point), times(-0.5, row(quadrics, v, B)))
         pull = 0.001 * (x[0] + y[1] + z[2]) + 1e-12
         x, y, z = (x[0] + pull, x[1], x[2]), (y[0], y[1] + pull, y[2]), (z[0], z[1], z[2] + pull)
-        step = dot(cross(y, z), slope), dot(cross(z, x), slope), dot(cross(x, y), slope)  # Cramer's rule
+        step = applied((cross(y, z), cross(z, x), cross(x, y)), slope)  # Cramer's rule
         set_row(points, v, minus(point, times(1 / dot(x, cross(y, z)), step)))
     return points
 
@@ -94,10 +94,10 @@ def _pass_through(vertices: Floats, quadrics: Floats) -> None:
         friction = _FRICTION * (quadrics[v, XX] + quadrics[v, YY] + quadrics[v, ZZ])
         for k in XX, YY, ZZ:
             quadrics[v, k] += friction
-        point, (x, y, z) = row(vertices, v), _matrix(quadrics, v)
-        product = dot(x, point), dot(y, point), dot(z, point)
-        quadrics[v, B], quadrics[v, B + 1], quadrics[v, B + 2] = times(-2, product)
-        quadrics[v, C] = dot(point, product)
+        point = row(vertices, v)
+        mapped = applied(_matrix(quadrics, v), point)
+        quadrics[v, B], quadrics[v, B + 1], quadrics[v, B + 2] = times(-2, mapped)
+        quadrics[v, C] = dot(point, mapped)
 
 
 @inline

@@ -13,7 +13,7 @@ from facefuse.geometry.patches import Patches, sample
 from facefuse.geometry.rotations import turn
 from facefuse.geometry.surroundings import surroundings
 from facefuse.geometry.triangulate import triangulate_cloud
-from facefuse.geometry.vectors import dot, minus, row, set_row
+from facefuse.geometry.vectors import applied, dot, minus, row, set_row
 from facefuse.kernel import kernel
 
 # Spheres, boxes and random hills score under NO_FACE. A head the wrong way up may reach _LIKELY, but not _SURE.
@@ -90,10 +90,9 @@ def _moved(vertices: Floats, matrix: Floats, shift: Floats, radius: float) -> tu
     """`matrix @ vertex - shift` for each vertex, and whether that is within the radius."""
     assert vertices.shape[1] == 3
     moved, near = np.empty((len(vertices), 3)), np.empty(len(vertices), np.bool_)
-    x, y, z, offset = row(matrix, 0), row(matrix, 1), row(matrix, 2), (shift[0], shift[1], shift[2])
+    rows, offset = (row(matrix, 0), row(matrix, 1), row(matrix, 2)), (shift[0], shift[1], shift[2])
     for v in range(len(vertices)):
-        point = row(vertices, v)
-        point = minus((dot(x, point), dot(y, point), dot(z, point)), offset)
+        point = minus(applied(rows, row(vertices, v)), offset)
         set_row(moved, v, point)
         near[v] = dot(point, point) < radius * radius
     return moved, near

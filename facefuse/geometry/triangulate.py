@@ -4,7 +4,7 @@ import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.geometry.mesh import Mesh, grid_triangles, submesh
-from facefuse.geometry.vectors import dot, minus, points_of
+from facefuse.geometry.vectors import points_of, squared_distance
 from facefuse.kernel import kernel
 
 # An edge this many times the usual spacing bridges a jump in depth.
@@ -50,8 +50,8 @@ def _is_short(vertices: Floats, triangles: Ints, limit: float) -> Bools:
     short = np.ones(len(triangles), np.bool_)
     for t in range(len(triangles)):
         a, b, c = points_of(vertices, triangles, t)
-        for edge in minus(a, b), minus(b, c), minus(c, a):
-            short[t] &= dot(edge, edge) < limit * limit
+        for square in squared_distance(a, b), squared_distance(b, c), squared_distance(c, a):
+            short[t] &= square < limit * limit
     return short
 
 

@@ -61,6 +61,17 @@ def dot(a: Vector, b: Vector) -> float:
 
 
 @inline
+def squared_distance(a: Vector, b: Vector) -> float:
+    return dot(minus(a, b), minus(a, b))
+
+
+@inline
+def applied(rows: tuple[Vector, ...], a: Vector) -> Vector:
+    """The matrix of the first three rows, times a vector."""
+    return dot(rows[0], a), dot(rows[1], a), dot(rows[2], a)
+
+
+@inline
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 

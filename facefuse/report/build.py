@@ -27,7 +27,6 @@ def report_files(experiment: Experiment, selection: Selection, results: StageRes
         evaluations.append(evaluation)
     evidence = Evidence(study, evaluations, _stress(study, selection))
     claims, confusions, comparisons = claims_of(evidence), tables.most_confused(evidence), compare_methods(evidence)
-    is_open_set = evidence.top.mean("strangers", evidence.reference) > 0
 
     all_tables = [
         tables.claims_table(claims),
@@ -35,7 +34,7 @@ def report_files(experiment: Experiment, selection: Selection, results: StageRes
         comparisons_table(evidence, comparisons),
         *tables.paper_tables(evidence),
         *tables.breakdown_tables(evidence),
-        *([tables.open_set_table(evidence)] if is_open_set else []),
+        *([tables.open_set_table(evidence)] if evidence.strangers > 0 else []),
         tables.confusions_table(evidence, confusions),
         tables.times_table(evidence),
     ]

@@ -134,13 +134,13 @@ def curve_plots(evidence: Evidence) -> Iterator[Plot]:
         "The probes of the first repeat.",
         partial(charts.histograms, panels),
     )
-    if (strangers := top.mean("strangers", evidence.reference)) > 0:
+    if evidence.strangers > 0:
         lines = [Line(name, looks[name], ALARM_LEVELS[1:], share(top.tally(name).detected[1:], name)) for name in drawn]
         yield Plot(
             "open-set",
             "Detection against false alarms",
             "The axis stops at one stranger in a repeat.",
-            partial(charts.detection_curves, lines, 1 / strangers),
+            partial(charts.detection_curves, lines, 1 / evidence.strangers),
         )
 
 

@@ -78,6 +78,7 @@ class Evidence:
             name for name in self.methods if name not in self.sets and name.rpartition("-")[0] not in self.sets
         ]
         self.reference = self.config.report.reference if self.config.report.reference in self.methods else self.sets[0]
+        self.strangers = self.top.mean("strangers", self.reference)  # probes in a repeat; NaN in a closed set
         self.looks, self.at_top = looks_of(self.methods, self.sets), at_ratio(self.top.ratio)
 
     @cached_property

@@ -159,7 +159,7 @@ def open_set_table(evidence: Evidence) -> Table:
     keys, top = ("dir", "fpir", "dir_at_0.01", "dir_at_0.1"), evidence.top
     data = pd.DataFrame([{"method": name, **{key: top.mean(key, name) for key in keys}} for name in evidence.ranking])
     caption = (
-        f"In %, with {top.mean('strangers', evidence.reference):.0f} probes of strangers in a repeat. "
+        f"In %, with {evidence.strangers:.0f} probes of strangers in a repeat. "
         "The first two columns are at a threshold set beforehand to name "
         f"{100 * (evidence.config.decision.far or 0.01):g} % of strangers."
     )
