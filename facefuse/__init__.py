@@ -8,7 +8,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that the command line starts without NumPy.
 _HOMES = {
     "run": "pipeline",
-    "Gallery": "experiment.gallery",
+    "Gallery": "recognition.gallery",
     "PCALDA": "estimators",
     "TreeFusion": "estimators",
     "Method": "fusion.trials",

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from facefuse.experiment.config import Config
+from facefuse.config.layers import Changes
+from facefuse.config.loading import load_config
+from facefuse.config.schema import Config
 from facefuse.experiment.experiment import Experiment, StageResult
-from facefuse.experiment.layers import Changes
-from facefuse.experiment.loading import load_config
 from facefuse.experiment.stages.evaluate import evaluate
 from facefuse.experiment.stages.first_split import extract, fuse
 from facefuse.experiment.stages.geometry import render, simplify
 from facefuse.experiment.study import Selection
-from facefuse.experiment.workers import Workers
 from facefuse.report.stage import report
+from facefuse.runtime.workers import Workers
 
 STAGES: dict[str, Callable[[Experiment, Selection], StageResult]] = {
     "simplify": simplify,

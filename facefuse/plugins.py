@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
+from facefuse.config.systems import NAME
 from facefuse.errors import FacefuseError
-from facefuse.experiment.cache import fingerprint
-from facefuse.experiment.rows import NAME
 from facefuse.fusion.registry import METHODS, Entry
 from facefuse.fusion.score import ScoreFuser
 from facefuse.fusion.trials import Method
 from facefuse.geometry.images import IMAGE_KINDS, ImageKind
+from facefuse.runtime.cache import fingerprint
 
 
 def add_method(name: str, make: Callable[[], Method], summary: str = "A method of your own") -> None:

@@ -32,17 +32,17 @@ from PIL import Image
 from sklearn.metrics import roc_curve
 
 import facefuse
+from facefuse.config.loading import load_config
+from facefuse.datasets.dataset import ScanFile
+from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.experiment.datasets import open_dataset
-from facefuse.experiment.loading import load_config
-from facefuse.experiment.scan_task import geometry_settings, process_scan
+from facefuse.faces.processing import geometry_settings, process_scan
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
-from facefuse.geometry.register import crop, find_face
+from facefuse.geometry.registration.search import crop, find_face
 from facefuse.geometry.rotations import rotation_vector
-from facefuse.geometry.simplify import simplify
-from facefuse.io.dataset import ScanFile
+from facefuse.geometry.simplification.engines import simplify
 from facefuse.io.meshes import ply_bytes
-from facefuse.io.synthetic import synthetic_scan
 
 SEED = 2027
 CONFIG = load_config("paper", {"dataset.depth.fx": 525})

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from facefuse.experiment.config import Config
-from facefuse.experiment.layers import PRESETS
+from facefuse.config.layers import PRESETS
+from facefuse.config.schema import Config
 from tests.support import ROOT, cli, results
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -67,6 +67,6 @@ def test_the_wheel_works_from_any_folder():
         Path("site/facefuse", name).exists()
         for name in ("report/page.html", "report/page.css", "configs/tables/voice.csv")
     )
-    code = "from facefuse.experiment.loading import *; print(PRESETS, load_config('quick').ratios)"
+    code = "from facefuse.config.loading import *; print(PRESETS, load_config('quick').ratios)"
     run = subprocess.run([sys.executable, "-c", code], cwd="site", capture_output=True, text=True, check=True)
     assert run.stdout.split(maxsplit=1) == [str(Path("site/facefuse/configs").resolve()), "[100.0, 25.0]\n"]

@@ -11,7 +11,7 @@ from facefuse.cli.scans import fail_if_unreadable
 from facefuse.errors import FacefuseError
 
 if TYPE_CHECKING:
-    from facefuse.experiment.gallery import Gallery, Match
+    from facefuse.recognition.gallery import Gallery, Match
 
 _GALLERY = click.option("-g", "--gallery", "path", required=True, type=FILE, help="The gallery file.")
 _ASKING = stacked(
@@ -46,8 +46,8 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
     """
     from facefuse.cli.terminal import print_table, say
     from facefuse.evaluation.recognizer import TooFewPeopleError
-    from facefuse.experiment.gallery import Gallery
     from facefuse.io.cells import clean_text
+    from facefuse.recognition.gallery import Gallery
 
     options = common()
     if bool(scans) != bool(subject and subject.strip()) or sum(map(bool, (scans, options.input, remove, listing))) > 1:
@@ -75,10 +75,10 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
 
 def _added(path: Path, subject: str, scans: tuple[Path, ...]) -> "Gallery":
     from facefuse.cli.terminal import say
+    from facefuse.config.loading import load_config
+    from facefuse.datasets.dataset import Dataset, ScanFile
     from facefuse.experiment.datasets import open_dataset
-    from facefuse.experiment.gallery import PIPELINE, Gallery
-    from facefuse.experiment.loading import load_config
-    from facefuse.io.dataset import Dataset, ScanFile
+    from facefuse.recognition.gallery import PIPELINE, Gallery
 
     options = common()
     known = Gallery.load(path) if path.exists() else None
@@ -150,8 +150,8 @@ def _ask(
     answer: Callable[["Match"], tuple[dict[str, Any], str]],
 ) -> None:
     from facefuse.cli.terminal import print_json, printable
-    from facefuse.experiment.gallery import Gallery
-    from facefuse.experiment.scan_task import announce_compiling
+    from facefuse.faces.processing import announce_compiling
+    from facefuse.recognition.gallery import Gallery
 
     options, gallery, statuses = common(), Gallery.load(path), []
     reading = options.load(gallery.settings()).dataset

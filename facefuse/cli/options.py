@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from facefuse.experiment.config import Config
-    from facefuse.experiment.workers import Workers
+    from facefuse.config.schema import Config
+    from facefuse.runtime.workers import Workers
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path)
@@ -35,22 +35,22 @@ class Common:
             runpy.run_path(self.plugin.pop(0))
 
     def load(self, base: dict[str, Any] | None = None) -> "Config":
-        from facefuse.experiment.loading import load_config
+        from facefuse.config.loading import load_config
 
         return load_config(self.config, self._changes(), base)
 
     def has_new_output(self) -> bool:
-        from facefuse.experiment.layers import read_settings
+        from facefuse.config.layers import read_settings
 
         return not Path(str(read_settings(self.config, self._changes())["output"])).exists()
 
     def workers(self) -> "Workers":
         from facefuse.cli.terminal import progress_bars
-        from facefuse.experiment.workers import Workers
+        from facefuse.runtime.workers import Workers
 
         progress = progress_bars(self.quiet)
         if self.scheduler:
-            from facefuse.experiment.cluster import Cluster
+            from facefuse.runtime.cluster import Cluster
 
             return Cluster(self.scheduler, progress)
         return Workers(self.jobs, progress)

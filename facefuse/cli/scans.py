@@ -22,9 +22,9 @@ def init(folder: Path) -> None:
       facefuse init depth-maps --set dataset.depth.fx=365
     """
     from facefuse.cli.terminal import say
+    from facefuse.config.layers import LOCAL_FILE
     from facefuse.experiment.first_config import suggest_config
-    from facefuse.experiment.layers import LOCAL_FILE
-    from facefuse.experiment.scan_task import announce_compiling
+    from facefuse.faces.processing import announce_compiling
     from facefuse.io.atomic import write_atomic
 
     options = common()
@@ -75,8 +75,8 @@ def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
       facefuse inspect head.obj --png head.png
     """
     from facefuse.cli.terminal import print_json, say
-    from facefuse.experiment.inspection import inspect_scan
-    from facefuse.experiment.scan_task import SCANS_WORTH_SPREADING, announce_compiling, geometry_settings
+    from facefuse.faces.inspection import inspect_scan
+    from facefuse.faces.processing import SCANS_WORTH_SPREADING, announce_compiling, geometry_settings
 
     options = common()
     settings = geometry_settings(options.load())
@@ -103,7 +103,7 @@ def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
 
 
 def fail_if_unreadable(statuses: list[tuple[str, str]]) -> None:
-    from facefuse.experiment.scan_task import why_unreadable
+    from facefuse.faces.processing import why_unreadable
 
     lines = [f"Cannot read {path}: {cause}." for path, status in statuses if (cause := why_unreadable(status))]
     if lines:

@@ -84,7 +84,7 @@ def _run_chain(first: click.Context) -> None:
 
 def _steps(chain: list[click.Context]) -> list[tuple[str, "Selection"]]:
     """What a stage's options choose holds for the later stages too."""
-    from facefuse.experiment.config import parse_ratios
+    from facefuse.config.schema import parse_ratios
     from facefuse.experiment.study import Selection
 
     steps, selection = [], Selection()

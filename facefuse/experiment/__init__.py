@@ -1,1 +1,1 @@
-"""Config, stages, cache and workers: the only part that knows the order of things."""
+"""Stages and sweeps: the only part that knows the order of things."""

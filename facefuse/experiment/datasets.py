@@ -3,16 +3,16 @@
 import hashlib
 from pathlib import Path
 
+from facefuse.config.schema import Config
+from facefuse.datasets.dataset import Dataset, ScanFile, synthetic_dataset
+from facefuse.datasets.feature_tables import read_features
+from facefuse.datasets.folders import read_folder, subject_of
+from facefuse.datasets.manifest import read_manifest
 from facefuse.errors import FacefuseError
-from facefuse.experiment.cache import key_of
-from facefuse.experiment.config import Config
 from facefuse.extras import import_extra
-from facefuse.io.dataset import Dataset, ScanFile, synthetic_dataset
 from facefuse.io.depth import NO_CAMERA
-from facefuse.io.features import read_features
-from facefuse.io.folders import read_folder, subject_of
-from facefuse.io.manifest import read_manifest
 from facefuse.io.scans import DEPTH_FORMATS, MESH_FORMATS, format_of
+from facefuse.runtime.cache import key_of
 
 
 def open_dataset(config: Config) -> Dataset:

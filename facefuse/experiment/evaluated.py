@@ -11,8 +11,8 @@ from facefuse.evaluation.measure import Tally
 from facefuse.evaluation.missing import Condition
 from facefuse.evaluation.repeat import Outcome, Plan, run_repeat
 from facefuse.evaluation.splits import Split
-from facefuse.experiment.cache import Record
 from facefuse.io.score_output import score_file
+from facefuse.runtime.cache import Record
 
 Ratio = float | None  # None where there are no meshes
 Repeat = tuple[Outcome, dict[str, bytes]]

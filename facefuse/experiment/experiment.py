@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from facefuse.config.loading import sweep_points
+from facefuse.config.schema import Config
+from facefuse.datasets.dataset import Dataset
 from facefuse.errors import FacefuseError
-from facefuse.experiment.cache import Cache, key_of
-from facefuse.experiment.config import Config
 from facefuse.experiment.datasets import open_dataset
 from facefuse.experiment.evaluated import Ratio
-from facefuse.experiment.loading import sweep_points
-from facefuse.experiment.output import Output
 from facefuse.experiment.results import scans_table
-from facefuse.experiment.scan_store import digest_scans
-from facefuse.experiment.scan_task import OK
 from facefuse.experiment.study import Selection, Study
-from facefuse.experiment.workers import Workers
 from facefuse.extras import import_extra
-from facefuse.io.dataset import Dataset
+from facefuse.faces.processing import OK
+from facefuse.faces.store import digest_scans
 from facefuse.io.tables import csv_bytes
 from facefuse.io.yaml_text import yaml_text
+from facefuse.runtime.cache import Cache, key_of
+from facefuse.runtime.output import Output
+from facefuse.runtime.workers import Workers
 
 _FIXED_FILES = {
     "render": ["images/sheet.png"],

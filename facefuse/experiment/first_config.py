@@ -5,13 +5,13 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from facefuse.config.loading import load_config
+from facefuse.config.schema import Depth
+from facefuse.datasets.dataset import Dataset
+from facefuse.datasets.folders import DATABASES, read_folder, scan_files, subject_of
+from facefuse.datasets.manifest import read_manifest
 from facefuse.errors import FacefuseError
-from facefuse.experiment.config import Depth
-from facefuse.experiment.loading import load_config
-from facefuse.geometry.register import find_face
-from facefuse.io.dataset import Dataset
-from facefuse.io.folders import DATABASES, read_folder, scan_files, subject_of
-from facefuse.io.manifest import read_manifest
+from facefuse.geometry.registration.search import find_face
 from facefuse.io.scans import DEPTH_FORMATS, format_of, units_of
 
 # Tried in order on a flat folder: up to the last separator before a number, the first separator, the last.

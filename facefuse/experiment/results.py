@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from facefuse.config.systems import MEAN
+from facefuse.datasets.dataset import Dataset
 from facefuse.evaluation.missing import Condition
 from facefuse.experiment.evaluated import Evaluation
-from facefuse.experiment.protocols import Design
-from facefuse.experiment.rows import MEAN
-from facefuse.experiment.scan_task import Finding
 from facefuse.experiment.study import Study
+from facefuse.faces.processing import Finding
 from facefuse.geometry.occlusion import hidden_share
 from facefuse.geometry.rotations import rotation_vector
-from facefuse.io.dataset import Dataset
-from facefuse.io.protocol_files import ROLES
 from facefuse.io.scans import units_of
+from facefuse.protocols.design import Design
+from facefuse.protocols.files import ROLES
 
 _FIRST_COLUMNS = ["ratio", "method", "missing", "accuracy", "far", "frr", "eer", "probes", "fmr", "fnmr", "fta"]
 _CONDITION_COLUMNS = ["missing", "missing_samples", "baselines", "hidden"]

@@ -10,9 +10,7 @@ import pandas as pd
 
 from facefuse.arrays import Floats, Ints
 from facefuse.errors import FacefuseError, suggest
-from facefuse.experiment.cache import key_of
 from facefuse.experiment.lined_scores import Lined
-from facefuse.experiment.output import Output
 from facefuse.experiment.results import in_column_order
 from facefuse.fusion.registry import METHODS
 from facefuse.fusion.score import ScoreFuser
@@ -22,6 +20,8 @@ from facefuse.metrics.calibration import Policy, Promise
 from facefuse.metrics.identification import rank_rates
 from facefuse.metrics.rates import Scores
 from facefuse.metrics.summary import fnmr_at_fixed_fmr
+from facefuse.runtime.cache import key_of
+from facefuse.runtime.output import Output
 
 log = logging.getLogger(__name__)
 DEFAULT_METHODS = ("score-sum", "score-product", "score-logistic")

@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats
+from facefuse.config.schema import Config
+from facefuse.config.systems import fusion_rows, single_rows
+from facefuse.datasets.dataset import Dataset, ScanFile
 from facefuse.evaluation.fitted import Recipe, Samples
 from facefuse.evaluation.missing import Condition
 from facefuse.evaluation.model import Extraction
 from facefuse.evaluation.repeat import Plan
-from facefuse.experiment.cache import Cache, code_version, fingerprint, key_of
-from facefuse.experiment.config import Config
 from facefuse.experiment.datasets import data_hash
 from facefuse.experiment.evaluated import Evaluation, Ratio, Repeat, repeat_task, to_record
-from facefuse.experiment.protocols import Design, design_of
-from facefuse.experiment.rows import fusion_rows, single_rows
-from facefuse.experiment.scan_store import ScanStore, as_columns
-from facefuse.experiment.workers import Workers
-from facefuse.io.dataset import Dataset, ScanFile
+from facefuse.faces.store import ScanStore, as_columns
 from facefuse.metrics.calibration import Policy
+from facefuse.protocols.design import Design, design_of
+from facefuse.runtime.cache import Cache, code_version, fingerprint, key_of
+from facefuse.runtime.workers import Workers
 
 
 class Selection(NamedTuple):

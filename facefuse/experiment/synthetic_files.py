@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from facefuse.config.schema import Synthetic
+from facefuse.datasets.dataset import Source, synthetic_dataset
+from facefuse.datasets.folders import SYNTHETIC_MARK
 from facefuse.errors import FacefuseError
-from facefuse.experiment.config import Synthetic
-from facefuse.experiment.scan_task import announce_compiling
-from facefuse.experiment.workers import Workers
+from facefuse.faces.processing import announce_compiling
 from facefuse.io.atomic import write_atomic
-from facefuse.io.dataset import Source, synthetic_dataset
 from facefuse.io.depth import Camera
-from facefuse.io.folders import SYNTHETIC_MARK
 from facefuse.io.meshes import ply_bytes
 from facefuse.io.tables import csv_bytes
+from facefuse.runtime.workers import Workers
 
 
 def write_synthetic(folder: Path, settings: Synthetic, workers: Workers) -> None:

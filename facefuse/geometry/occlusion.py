@@ -7,7 +7,7 @@ import numpy as np
 from facefuse.arrays import Bools, Floats
 from facefuse.geometry import template
 from facefuse.geometry.mesh import Mesh, submesh, triangles_among
-from facefuse.geometry.register import Face
+from facefuse.geometry.registration.search import Face
 
 REGIONS: dict[str, Callable[[Floats, Floats], Bools]] = {
     "scarf": lambda x, y: y < -18,

@@ -1,1 +1,1 @@
-"""Scans, datasets, tables and scores on disk, and the synthetic faces."""
+"""Scans, tables and scores on disk, with a module for each format."""

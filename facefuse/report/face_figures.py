@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
 from facefuse.arrays import Floats
-from facefuse.experiment.inspection import Inspection
-from facefuse.experiment.portraits import FACE_WINDOW
+from facefuse.faces.inspection import Inspection
+from facefuse.faces.portraits import FACE_WINDOW
 from facefuse.geometry.mesh import Mesh
 from facefuse.report.canvas import save, styled
 

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from facefuse.experiment import portraits
-from facefuse.experiment.scan_task import OK, Drawing, Finding, Reading
-from facefuse.io.dataset import Source
+from facefuse.datasets.dataset import Source
+from facefuse.faces import portraits
+from facefuse.faces.processing import OK, Drawing, Finding, Reading
 from facefuse.report import face_figures
 from facefuse.report.canvas import Plot
 from facefuse.report.evidence import Evidence

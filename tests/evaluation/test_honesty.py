@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
+from facefuse.config.loading import load_config
+from facefuse.config.systems import fusion_rows, single_rows
+from facefuse.datasets.dataset import Dataset
 from facefuse.evaluation.fitted import Fitted, Samples
 from facefuse.evaluation.measure import Answers, Measurement
 from facefuse.evaluation.missing import Condition, draw_missing
 from facefuse.evaluation.repeat import Plan, run_repeat
 from facefuse.evaluation.statistics import Bootstrap
-from facefuse.experiment.loading import load_config
-from facefuse.experiment.protocols import design_of
-from facefuse.experiment.rows import fusion_rows, single_rows
 from facefuse.experiment.study import recipe_of
-from facefuse.io.dataset import Dataset
+from facefuse.protocols.design import design_of
 from tests.support import classes
 
 PROTOCOLS = [{}, {"protocol.train_subjects": 8}, {"protocol.strangers": 3}]

@@ -14,7 +14,7 @@ import psutil
 import pytest
 import trimesh
 
-from facefuse.experiment import scan_store
+from facefuse.faces import store as scan_store
 from facefuse.io import atomic
 from tests.support import SMALL, classes, cli, refusal, results, start, write_tables
 

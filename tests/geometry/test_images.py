@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
+from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.geometry import head
 from facefuse.geometry.grid import Grid
 from facefuse.geometry.images import IMAGE_KINDS, View, principal_curvatures
 from facefuse.geometry.mesh import Mesh, submesh, triangles_among
-from facefuse.geometry.register import crop, find_face
+from facefuse.geometry.registration.search import crop, find_face
 from facefuse.geometry.template import mean_mesh
 from facefuse.geometry.triangulate import triangulate_grid
-from facefuse.io.synthetic import synthetic_scan
 
 GRID = Grid(2.0, (40.0, 40.0))
 

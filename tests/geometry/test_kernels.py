@@ -10,16 +10,16 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.errors import FacefuseError
-from facefuse.geometry.distance import distances
 from facefuse.geometry.mesh import weld
-from facefuse.geometry.patches import Patches
 from facefuse.geometry.raster import rasterize
-from facefuse.geometry.register import find_face
-from facefuse.geometry.simplify import simplify
-from facefuse.geometry.surroundings import surroundings
+from facefuse.geometry.registration.patches import Patches
+from facefuse.geometry.registration.search import find_face
+from facefuse.geometry.registration.surroundings import surroundings
+from facefuse.geometry.simplification.distance import distances
+from facefuse.geometry.simplification.engines import simplify
 from facefuse.geometry.triangulate import triangulate_grid
-from facefuse.io.synthetic import synthetic_scan
 from tests.support import ROOT, edge_uses
 
 CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"

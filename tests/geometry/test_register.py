@@ -3,12 +3,12 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from facefuse.datasets.synthetic import POSES, synthetic_scan
 from facefuse.geometry.mesh import Mesh, weld
-from facefuse.geometry.register import crop, find_face
+from facefuse.geometry.registration.search import crop, find_face
 from facefuse.geometry.rotations import rotation_vector, turn
 from facefuse.geometry.template import mean_mesh
 from facefuse.geometry.triangulate import triangulate_grid
-from facefuse.io.synthetic import POSES, synthetic_scan
 
 HEAD = synthetic_scan(3, 0, 1)
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import trimesh
 
-from facefuse.geometry import distance
-from facefuse.geometry.distance import rms_distance
+from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.geometry.mesh import Mesh, weld
-from facefuse.geometry.register import crop, find_face
-from facefuse.geometry.simplify import simplify
-from facefuse.io.synthetic import synthetic_scan
+from facefuse.geometry.registration.search import crop, find_face
+from facefuse.geometry.simplification import distance
+from facefuse.geometry.simplification.distance import rms_distance
+from facefuse.geometry.simplification.engines import simplify
 from tests.support import edge_uses
 
 RATIOS = [50, 25, 12.5, 6.25]

@@ -10,13 +10,13 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
+from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import weld
 from facefuse.geometry.raster import rasterize
-from facefuse.geometry.register import find_face
+from facefuse.geometry.registration.search import find_face
 from facefuse.io import limits
 from facefuse.io.depth import Camera
-from facefuse.io.synthetic import synthetic_scan
 from tests.io.writers import abs_file, bnt_file, image_file, numbers, vrml_file
 from tests.support import read
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from facefuse.datasets.feature_tables import read_features
+from facefuse.datasets.folders import DATABASES, read_folder, subject_of
+from facefuse.datasets.manifest import read_manifest
 from facefuse.errors import FacefuseError
-from facefuse.io.features import read_features
-from facefuse.io.folders import DATABASES, read_folder, subject_of
-from facefuse.io.manifest import read_manifest
 from facefuse.io.scores import read_score_lists, read_scores
 from facefuse.io.tables import Table, csv_bytes
 

@@ -8,9 +8,9 @@ import pandas as pd
 from facefuse.experiment import results
 from facefuse.experiment.evaluated import Evaluation
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
-from facefuse.experiment.output import file_name
 from facefuse.experiment.study import Selection, Study
 from facefuse.io.tables import csv_bytes
+from facefuse.runtime.output import file_name
 
 
 def evaluate(experiment: Experiment, selection: Selection) -> StageResult:

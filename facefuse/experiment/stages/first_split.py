@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from facefuse.config.systems import fusion_rows, single_rows
 from facefuse.evaluation.fitted import Fitted, Recipe, Row, Samples
 from facefuse.evaluation.missing import Condition
 from facefuse.evaluation.splits import Split
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
-from facefuse.experiment.rows import fusion_rows, single_rows
 from facefuse.experiment.study import Selection
 from facefuse.fusion.tree import Tree
 from facefuse.io.npz import npz_bytes

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from facefuse.experiment.cache import Record, key_of
+from facefuse.datasets.dataset import Dataset, without_extension
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
-from facefuse.experiment.output import file_name
 from facefuse.experiment.study import Selection
-from facefuse.io.dataset import Dataset, without_extension
 from facefuse.io.npz import npz_bytes
 from facefuse.io.pictures import contact_sheet
+from facefuse.runtime.cache import Record, key_of
+from facefuse.runtime.output import file_name
 
 
 def simplify(experiment: Experiment, selection: Selection) -> StageResult:

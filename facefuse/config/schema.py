@@ -1,0 +1,252 @@
+"""Every setting, with its default and its bounds."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from facefuse.errors import suggest
+from facefuse.fusion.matchers import MATCHERS
+from facefuse.fusion.normalize import NORMALIZATIONS
+from facefuse.geometry.images import IMAGE_KINDS
+from facefuse.geometry.occlusion import REGIONS
+from facefuse.geometry.simplification.engines import ENGINES
+from facefuse.io.depth import Camera
+
+
+def _one_of(table: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name.lower() not in table:
+            raise ValueError(f"'{name}' is not known. {suggest(name, table)}")
+        return name.lower()
+
+    return AfterValidator(check)
+
+
+def _listed(value: Any) -> Any:
+    """One value may stand for a list of one, and a value given twice counts once."""
+    values = list(value) if isinstance(value, list | tuple) else [value]
+    return [item for index, item in enumerate(values) if item not in values[:index]]
+
+
+def _share(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return float(value.strip()[:-1]) / 100 if isinstance(value, str) and value.strip().endswith("%") else value
+
+
+def parse_ratios(values: Any) -> list[float]:
+    """Per cent of triangles kept, with or without the sign."""
+    values = _listed(values)
+    try:
+        ratios = [float(str(value).strip().removesuffix("%")) for value in values]
+    except ValueError:
+        raise ValueError(f"should be numbers such as [100, 50, 6.25], not {values}") from None
+    if not ratios or not all(0 < ratio <= 100 for ratio in ratios):
+        raise ValueError("a ratio is the per cent of triangles kept, above 0 and at most 100")
+    if max(ratios) <= 1 and not all("%" in str(value) for value in values):
+        raise ValueError(
+            f"a ratio is the per cent of triangles kept, so {ratios[0]:g} would keep almost none. "
+            f"Write {100 * ratios[0]:g}, or '{ratios[0]:g}%' if you mean it"
+        )
+    return sorted(set(ratios), reverse=True)
+
+
+Many = BeforeValidator(_listed)
+Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
+Chance = Annotated[float, BeforeValidator(_share), Field(gt=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Seed = Annotated[int, Field(ge=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in values if isinstance(values, dict) else ():
+            if key not in keys:
+                raise ValueError(f"'{key}' is not a setting. {suggest(str(key), keys)}")
+        return values
+
+
+class Synthetic(Section):
+    subjects: Annotated[int, Field(ge=1, le=10_000)] = 38
+    samples: Annotated[int, Field(ge=1, le=100)] = 10
+    seed: Seed = 0
+
+
+class Depth(Section):
+    fx: Positive | None = None
+    fy: Positive | None = None
+    cx: float | None = None
+    cy: float | None = None
+    pixel_mm: Positive | None = None
+    scale: Positive = 1.0
+    larger_is: Literal["farther", "nearer"] = "farther"
+
+    @model_validator(mode="after")
+    def _one_camera(self) -> Self:
+        if (self.fx or self.fy) and (self.pixel_mm or self.larger_is == "nearer"):
+            raise ValueError(
+                "fx and fy are for a perspective camera, and pixel_mm and larger_is for an orthographic one. "
+                "Keep one kind"
+            )
+        return self
+
+    @property
+    def camera(self) -> Camera:
+        return Camera(**self.model_dump())
+
+
+class DatasetConfig(Section):
+    synthetic: Synthetic | None = None
+    path: Path | None = None
+    pattern: str | None = None
+    features: dict[str, Path] = {}
+    label: int | str | None = None
+    encoding: str | None = None
+    units: Literal["auto", "mm", "cm", "m"] = "auto"
+    depth: Depth = Depth()
+    skip_unreadable: bool = False
+
+    @field_validator("pattern")
+    @classmethod
+    def _has_group(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is not None and not re.compile(pattern).groups:
+                raise ValueError(r"needs a group in brackets around the subject, such as '^(\d+)_'")
+        except re.error as error:
+            raise ValueError(f"is not a regular expression ({error})") from None
+        return pattern
+
+
+class Preprocess(Section):
+    find_face: bool = Field(default=True, alias="register")
+    crop_mm: Annotated[float, Field(ge=30, le=300)] = 100.0
+
+
+class Simplify(Section):
+    engine: Annotated[str, _one_of(ENGINES)] = "native"
+
+
+class Render(Section):
+    pixel_mm: Annotated[float, Field(ge=0.25, le=10)] = 2.5
+    mask_mm: tuple[Annotated[float, Field(ge=20, le=150)], Annotated[float, Field(ge=20, le=150)]] = (66.0, 80.0)
+
+
+class Extract(Section):
+    components: Count = 100
+    shrinkage: Share = 0.2
+    folds: Annotated[int, Field(ge=2, le=100)] = 6
+    skip: Annotated[list[str], Many] = []
+
+
+class Fusion(Section):
+    normalization: Annotated[str, _one_of(NORMALIZATIONS)] = "z-score"
+    matchers: Annotated[list[Annotated[str, _one_of(MATCHERS)]], Many, Field(min_length=1)] = ["cosine"]
+
+
+class Protocol(Section):
+    train: Count = 6
+    probes: Count | None = None
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 10
+    seed: Seed = 0
+    short_subjects: Literal["refuse", "enrol"] = "refuse"
+    train_subjects: Count | None = None
+    gallery: Count = 1
+    gallery_from: Literal["first", "random"] = "first"
+    strangers: Annotated[int, Field(ge=0)] = 0
+    open_set: bool = False
+    group: str | None = None
+    assignments: Path | None = None
+    pairs: Path | None = None
+    probe_ratio: float | None = None
+    attempt: Count = 1
+    by: Annotated[list[str], Many] = []
+
+    @field_validator("probe_ratio", mode="before")
+    @classmethod
+    def _ratio(cls, value: Any) -> float | None:
+        return None if value is None else parse_ratios(value)[0]
+
+    @model_validator(mode="after")
+    def _pairs_alone(self) -> Self:
+        if self.pairs and (self.assignments or self.train_subjects or self.strangers or self.attempt > 1):
+            raise ValueError(
+                "pairs fixes the comparisons, so it cannot go with assignments, train_subjects, strangers or attempt"
+            )
+        return self
+
+
+class Decision(Section):
+    far: Chance | None = None
+    prior: Chance | None = None
+    cost_fa: Positive | None = None
+    cost_fr: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if self.far and (self.prior or self.cost_fa or self.cost_fr):
+            raise ValueError("set the threshold from far, or from prior and the costs, but not from both")
+        return self
+
+
+class Missing(Section):
+    fractions: Annotated[list[Share], Many] = [0.2]
+    samples: Annotated[Share, Field(gt=0)] = 0.1
+    target: str = "ri"
+    baselines: Literal["fill", "present"] = "fill"
+    regions: Annotated[list[Annotated[str, _one_of(REGIONS)]], Many] = []
+
+
+class Report(Section):
+    reference: str = "ri"
+
+
+class Config(Section):
+    dataset: DatasetConfig = DatasetConfig()
+    preprocess: Preprocess = Preprocess()
+    simplify: Simplify = Simplify()
+    ratios: Annotated[list[float], BeforeValidator(parse_ratios)] = [100.0, 50.0, 25.0, 12.5, 6.25]
+    images: Annotated[list[Annotated[str, _one_of(IMAGE_KINDS)]], Many] = ["mpci", "aei", "ri"]
+    render: Render = Render()
+    extract: Extract = Extract()
+    fusion: Fusion = Fusion()
+    protocol: Protocol = Protocol()
+    decision: Decision = Decision()
+    methods: Annotated[list[str], Many] = ["concat", "rrw", "mrrw", "flda", "dt-literal", "dt"]
+    missing: Missing = Missing()
+    report: Report = Report()
+    sweep: dict[str, Annotated[list[Any], Many, Field(min_length=1)]] = {}
+    output: Path = Path("runs/paper")
+    cache: Path | None = None
+
+    @property
+    def has_scans(self) -> bool:
+        return self.dataset.path is not None or self.dataset.synthetic is not None or not self.dataset.features
+
+    @property
+    def sets(self) -> list[str]:
+        """The images, and then the tables."""
+        return [*(self.images if self.has_scans else ()), *self.dataset.features]
+
+    @property
+    def target(self) -> str:
+        return self.missing.target if self.missing.target in self.sets else self.sets[0]
+
+    def settings(self) -> dict[str, Any]:
+        """As plain values, which give this config again."""
+        settings = self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        if max(self.ratios) <= 1:
+            settings["ratios"] = [f"{ratio}%" for ratio in self.ratios]
+        if self.protocol.probe_ratio:
+            settings["protocol"]["probe_ratio"] = f"{self.protocol.probe_ratio}%"
+        return settings

@@ -1,0 +1,1 @@
+"""Folders, manifests, feature tables and the synthetic faces, each as a dataset."""

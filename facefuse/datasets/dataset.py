@@ -1,0 +1,128 @@
+"""A dataset: who each scan is of, where it comes from, and what else is known about it."""
+
+import hashlib
+import io
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_128
+
+from facefuse.arrays import Floats, Ints, Strings
+from facefuse.datasets.synthetic import pose_name, synthetic_scan
+from facefuse.errors import FacefuseError
+from facefuse.io import limits
+from facefuse.io.depth import Camera
+from facefuse.io.scans import Scan, read_scan
+
+Point = tuple[float, float, float]
+
+
+class ScanFile(NamedTuple):
+    path: Path
+    nose_mm: Point | None = None
+    data: bytes | None = None  # the contents, for a worker that cannot see the file
+
+    def read(self, units: str, camera: Camera) -> Scan:
+        try:
+            with self.path.open("rb") if self.data is None else io.BytesIO(self.data) as file:
+                return read_scan(file, self.path.name, units, camera)
+        except OSError as error:
+            raise FacefuseError(str(error.strerror).lower()) from error
+
+    def digest(self) -> str:
+        """Of the contents. A file that cannot be read has a digest too, and says why when it is read."""
+        try:
+            if not self.path.is_file() or self.path.stat().st_size > limits.FILE_BYTES:
+                return f"unread {self.path}"
+            with self.path.open("rb") as file:
+                return hashlib.file_digest(file, xxh3_128).hexdigest()
+        except OSError:
+            return f"unread {self.path}"
+
+    def portable(self) -> "ScanFile":
+        try:
+            limits.check(self.path.stat().st_size, limits.FILE_BYTES, "bytes")
+            return self._replace(data=self.path.read_bytes())
+        except (OSError, FacefuseError):
+            return self
+
+
+class SyntheticScan(NamedTuple):
+    seed: int
+    subject: int
+    sample: int
+    nose_mm: None = None
+
+    def read(self, units: str, camera: Camera) -> Scan:
+        return Scan(synthetic_scan(self.seed, self.subject, self.sample), (1.0,))
+
+    def digest(self) -> str:
+        return f"synthetic {self.seed} {self.subject} {self.sample}"
+
+    def portable(self) -> "SyntheticScan":
+        return self
+
+
+Source = ScanFile | SyntheticScan
+
+
+@dataclass
+class Dataset:
+    """Each list and array has an item for each scan. A dataset of feature tables alone has no sources."""
+
+    origin: str  # for messages
+    ids: list[str]
+    subjects: list[str]
+    sources: list[Source] = field(default_factory=list)
+    columns: dict[str, Strings] = field(default_factory=dict)
+    tables: dict[str, Floats] = field(default_factory=dict)
+    synthetic: bool = False
+
+    @cached_property
+    def people(self) -> list[str]:
+        return sorted(set(self.subjects))
+
+    @cached_property
+    def labels(self) -> Ints:
+        number = {person: index for index, person in enumerate(self.people)}
+        return np.array([number[subject] for subject in self.subjects])
+
+    def identities(self) -> dict[str, Any]:
+        """What goes beside any array with a row a scan."""
+        return {"scan": self.ids, "label": self.subjects, "synthetic": self.synthetic}
+
+    def find(self, name: str) -> int | None:
+        """The scan that a table means: by its id or path, with or without the extension, or by a unique file name."""
+        name = scan_id(name)
+        return next((index[name] for index in self._indexes if name in index), None)
+
+    @cached_property
+    def _indexes(self) -> list[dict[str, int | None]]:
+        paths = [source.path.as_posix() for source in self.sources if isinstance(source, ScanFile)]
+        names = [scan.rpartition("/")[2] for scan in self.ids]
+        indexes: list[dict[str, int | None]] = []
+        for keys in self.ids, paths, [*map(without_extension, self.ids)], names, [*map(without_extension, names)]:
+            indexes.append({})
+            for position, key in enumerate(keys):
+                indexes[-1][key] = None if key in indexes[-1] else position
+        return indexes
+
+
+def synthetic_dataset(subjects: int, samples: int, seed: int) -> Dataset:
+    sources = [SyntheticScan(seed, subject, sample) for subject in range(subjects) for sample in range(samples)]
+    names = [f"synthetic{source.subject:03d}" for source in sources]
+    ids = [f"{name}/{source.sample:02d}.ply" for name, source in zip(names, sources, strict=True)]
+    poses = np.array([pose_name(source.sample) for source in sources])
+    return Dataset("the synthetic faces", ids, names, list(sources), {"pose": poses}, synthetic=True)
+
+
+def scan_id(path: str) -> str:
+    return path.replace("\\", "/").removeprefix("./")
+
+
+def without_extension(name: str) -> str:
+    stem, dot, extension = (name[:-3] if name.lower().endswith(".gz") else name).rpartition(".")
+    return stem if dot and "/" not in extension else name

@@ -1,0 +1,98 @@
+"""Find the scans in a folder, and say whose they are."""
+
+import logging
+import os
+import re
+import unicodedata
+from pathlib import Path
+
+from facefuse.datasets.dataset import Dataset, ScanFile
+from facefuse.errors import FacefuseError, some
+from facefuse.io.depth import image_bits
+from facefuse.io.scans import DEPTH_FORMATS, MESH_FORMATS, format_of
+
+log = logging.getLogger(__name__)
+
+# A folder with the first file holds facefuse's own output, and one with the second holds synthetic faces.
+OUTPUT_MARK, SYNTHETIC_MARK = ".facefuse", "SYNTHETIC.txt"
+# How the public databases name their files. The first group is the subject.
+DATABASES = {
+    "frgc": r"^(\d{5})d\d+\.abs",
+    "bosphorus": r"^(bs\d{3})_.*\.bnt",
+    "texas": r"^Clean_\d+_(\d+)_.*Range\.png",
+    "gavabdb": r"^(cara\d+)_.*\.wrl",
+    "bu3dfe": r"^([FM]\d{4})_.*_F3D\.wrl",
+}
+
+
+def scan_files(folder: Path) -> list[Path]:
+    """The scans under a folder, without the textures, photographs and system files that lie beside them."""
+    paths: list[Path] = []
+
+    def refuse(error: OSError) -> None:
+        raise FacefuseError(f"Cannot list {error.filename}: {error.strerror}.")
+
+    for here, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        real = Path(here).resolve()
+        folders[:] = [name for name in folders if not _passed_over(Path(here, name), real)]
+        paths += (
+            Path(here, name) for name in names if name[0] != "." and format_of(name) in MESH_FORMATS | DEPTH_FORMATS
+        )
+    bits = {path: image_bits(path) for path in paths if format_of(path.name) in ("png", "tif", "tiff")}
+    if any(format_of(path.name) in MESH_FORMATS for path in paths):
+        # Beside meshes, a picture with a mesh's name is its texture, whatever its depth of colour.
+        stems = {path.with_suffix("") for path in paths if format_of(path.name) in MESH_FORMATS}
+        paths = [path for path in paths if path not in bits or (bits[path] == 16 and path.with_suffix("") not in stems)]
+    else:
+        photographs = (0, 8) if 16 in bits.values() else (0,)
+        paths = [path for path in paths if bits.get(path) not in photographs]
+    return sorted(paths, key=lambda path: natural_order(path.as_posix()))
+
+
+def read_folder(folder: Path, pattern: str | None) -> Dataset:
+    """Subjects come from the pattern's first group on each file name, or else from the top folders."""
+    paths = scan_files(folder)
+    if not paths:
+        raise FacefuseError(f"{folder} holds no scans. The formats are: {', '.join(MESH_FORMATS | DEPTH_FORMATS)}.")
+    ids = {path: _tidy(path.relative_to(folder).as_posix()) for path in paths}
+    subjects = {path: subject_of(ids[path], pattern) for path in paths}
+    unnamed = [ids[path] for path in paths if not subjects[path]]
+    cause = f"do not match dataset.pattern '{pattern}'" if pattern else "are not in a subject's folder"
+    if len(unnamed) == len(paths):
+        raise FacefuseError(
+            f"The scans in {folder}, such as {unnamed[0]}, {cause}. Use <subject>/<scan> folders, "
+            "a manifest or a dataset.pattern whose first group is the subject; "
+            f"'facefuse init {folder}' looks for one."
+        )
+    if unnamed:
+        log.warning("%d files in %s %s, and are left out: %s.", len(unnamed), folder, cause, some(unnamed, 3))
+    paths = [path for path in paths if subjects[path]]
+    return Dataset(
+        str(folder),
+        [ids[path] for path in paths],
+        [subjects[path] for path in paths],
+        [ScanFile(path) for path in paths],
+        synthetic=(folder / SYNTHETIC_MARK).exists(),
+    )
+
+
+def subject_of(scan: str, pattern: str | None) -> str:
+    """Empty where the scan's id does not say."""
+    if pattern is None:
+        return scan.partition("/")[0] if "/" in scan else ""
+    found = re.search(pattern, scan.rpartition("/")[2], re.IGNORECASE) or re.search(pattern, scan, re.IGNORECASE)
+    return (found.groupdict().get("subject") or found[1] or "") if found else ""
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A key that puts scan2 before scan10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", name))], name
+
+
+def _passed_over(folder: Path, parent: Path) -> bool:
+    loops = folder.is_symlink() and parent.is_relative_to(folder.resolve())
+    return loops or folder.name[0] == "." or folder.name == "__MACOSX" or (folder / OUTPUT_MARK).exists()
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())

@@ -1,0 +1,1 @@
+"""From a scan to a registered face and its images."""

@@ -1,0 +1,65 @@
+"""What a scan looks like, for people to check."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Floats
+from facefuse.datasets.dataset import Source
+from facefuse.errors import FacefuseError
+from facefuse.faces.processing import Drawing, Finding, Reading, frontal_mesh, view_of
+from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.raster import rasterize
+from facefuse.geometry.simplification.engines import simplify
+from facefuse.geometry.triangulate import triangulate_cloud
+from facefuse.io.scans import Scan
+
+# Left, right, bottom and top of a registered face, in millimetres.
+FACE_WINDOW = (-80.0, 80.0, -88.0, 104.0)
+
+
+class Shaded(NamedTuple):
+    image: Floats  # from 0 to 1, NaN where there is nothing
+    window: tuple[float, float, float, float]
+
+
+def shade(mesh: Mesh, window: tuple[float, float, float, float], rows: int) -> Shaded:
+    """The mesh as seen from +z, lit from above and in front."""
+    left, right, bottom, top = window
+    pixel_mm, (x, y, z) = (top - bottom) / rows, mesh.vertices.T
+    shape = rows, max(round((right - left) / pixel_mm), 2)
+    depth = rasterize((x - left) / pixel_mm - 0.5, (top - y) / pixel_mm - 0.5, z[:, None], mesh.triangles, shape)[0]
+    down, across = (np.nan_to_num(slope) for slope in np.gradient(depth, pixel_mm))
+    light = (0.85 + 0.45 * down + 0.25 * across) / np.sqrt(1 + down**2 + across**2)
+    return Shaded(np.where(np.isnan(depth), np.nan, 0.15 + 0.8 * np.clip(light, 0, 1)), window)
+
+
+def whole_scan(scan: Scan, finding: Finding, rows: int) -> Shaded:
+    """The scan as it lies, in millimetres."""
+    vertices = scan.mesh.vertices * (finding.face.scale if finding.face else scan.likeliest_scale)
+    if not len(vertices):
+        return Shaded(np.full((rows, rows), np.nan), FACE_WINDOW)
+    mesh = Mesh(vertices, scan.mesh.triangles) if len(scan.mesh.triangles) else triangulate_cloud(vertices)
+    low, high = vertices.min(axis=0), vertices.max(axis=0)
+    (x, y, _), half = (low + high) / 2, max((high - low)[:2].max() * 0.62, 1e-9)
+    return shade(mesh, (x - half * 5 / 6, x + half * 5 / 6, y - half, y + half), rows)
+
+
+def thumbnail(source: Source, finding: Finding, reading: Reading, drawing: Drawing, rows: int = 96) -> Floats:
+    """The registered face; or the scan as it lies, if it has none."""
+    try:
+        scan = source.read(reading.units, reading.camera)
+    except FacefuseError:
+        return np.full((rows, rows * 5 // 6), np.nan)
+    if finding.face is None:
+        return whole_scan(scan, finding, rows).image
+    return shade(frontal_mesh(scan.mesh, finding.face, reading, drawing), FACE_WINDOW, rows).image
+
+
+def at_each_ratio(
+    scan: Scan, finding: Finding, reading: Reading, drawing: Drawing, ratios: list[float]
+) -> list[tuple[Mesh, dict[str, Floats]]]:
+    """The face's mesh and images at each ratio."""
+    assert finding.face
+    meshes = simplify(frontal_mesh(scan.mesh, finding.face, reading, drawing), ratios, drawing.engine)
+    return [(mesh, view_of(mesh, reading, drawing).draw_all(drawing.kinds)) for mesh in meshes]

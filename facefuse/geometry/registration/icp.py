@@ -1,0 +1,198 @@
+"""Fit many starting poses to the mean face at once, by robust point-to-plane ICP, and score each fit."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from facefuse.arrays import Floats
+from facefuse.geometry import template
+from facefuse.geometry.registration.patches import Patches, pool
+from facefuse.geometry.registration.surroundings import surroundings
+from facefuse.geometry.vectors import Vector, applied, column, cross, dot, minus, plus, row, squared_distance
+from facefuse.kernel import LANES, inline, kernel
+
+_RELIEF_MM = (10.0, 28.0)
+# Only the patches within this reach of the middle of the face take part in a fit.
+_REACH_MM, _MIDDLE_MM = 110.0, (0.0, 12.0, -30.0)
+_SCORE_WIDTH_MM, _RELIEF_WIDTH_MM = 7.0, 12.0
+_FACE_AREA_MM2 = 27000.0
+# The look-up table has 1 mm cells, with the nose tip in this row and column.
+_ROW, _COLUMN = 90, 76
+_ROWS, _COLUMNS = 204, 153
+# The kernel's workspace has a column for each patch in reach, and these rows. With one fixed width, LLVM can tell that
+# the rows do not overlap, and works on many patches at once.
+_POINT, _NORMAL, _RELIEF, _AREA = 0, 3, 6, 9  # as in `describe`
+_CELL, _PLANE, _OFFSET, _TRUST = 10, 11, 14, 15  # of the mean face behind the patch
+_TERMS, _HEIGHT = 16, 23  # the weighted Jacobian (6) and gap
+_WIDTH = 1025 * LANES  # more patches than can be in sight within the reach
+_F: Any = np.float32
+_Frame = tuple[Vector, Vector, Vector, Vector]  # the rows that turn a vector into the face's frame, and its nose
+
+
+def describe(patches: Patches, with_relief: bool = True) -> Floats:
+    """A row a patch: point, unit normal, relief (the normal less the mean of those around it) and area."""
+    relief = _relief(patches, patches.points) if with_relief else np.zeros_like(patches.points)
+    return np.column_stack([patches.points, patches.normals, relief, patches.areas])
+
+
+def _relief(patches: Patches, centres: Floats) -> Floats:
+    inner, outer = (surroundings(patches, centres, radius).normals for radius in _RELIEF_MM)
+    return inner - outer
+
+
+def refine(rows: Floats, poses: Floats, widths_mm: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """Take a step of ICP for each width of the robust loss, and return the new poses and their scores.
+
+    `rows` come from `describe`. A pose is (3, 4): the rotation of a frontal face, then the place of its nose.
+    A score is near 1 for the mean face itself, and near 0 for a smooth or a random surface.
+    """
+    poses = np.array(poses, np.float64)
+    matched, missed, shared, own, theirs = _fit(rows, poses, np.array(widths_mm, np.float64), _table()).T
+    relief = np.maximum(2 * shared / (own + theirs + 1e-9), 0)
+    return poses, relief * matched / (matched + missed + 1e-9) * np.sqrt(matched / _FACE_AREA_MM2)
+
+
+@cache
+def _table() -> Floats:
+    """For each cell: the tangent plane (normal, offset), how far to trust it, and the relief."""
+    y, x = np.mgrid[-_ROW : _ROWS - _ROW, -_COLUMN : _COLUMNS - _COLUMN].astype(float)
+    z = template.mean_face(x, y)
+    slope_y, slope_x = np.gradient(z)
+    points, vectors = np.dstack([x, y, z]), np.dstack([-slope_x, -slope_y, np.ones_like(z)])
+    normals = vectors / np.linalg.norm(vectors, axis=2, keepdims=True)
+    inside = template.oval(x, y) < 0.985
+    face = Patches(points[inside], vectors[inside])
+    table = np.zeros((_ROWS, _COLUMNS, 8), np.float32)
+    table[..., :3], table[..., 3] = normals, (normals * points).sum(axis=2)
+    table[inside, 5:] = _relief(pool(face, 3.0), face.points)
+    # Hair covers the top of the forehead, and the mouth and jaw move.
+    table[..., 4] = inside * np.interp(y, [-60, -15, 65, 100], [0.5, 1, 1, 0.3])
+    return table.reshape(-1, 8)
+
+
+@kernel
+def _fit(rows: Floats, poses: Floats, widths: Floats, table: Floats) -> Floats:
+    """Move each pose in place, and return its matched and missed area, and three sums of products of relief."""
+    assert rows.shape[1] == 10 and table.shape[1] == 8
+    sums, system = np.empty((len(poses), 5)), np.empty((6, 7))
+    work = np.empty((_HEIGHT, _WIDTH), np.float32)
+    for p in range(len(poses)):
+        pose, origin = poses[p], (poses[p, 0, 3], poses[p, 1, 3], poses[p, 2, 3])
+        count = _take_in_reach(rows, pose, origin, work)
+        for step in range(len(widths) + 1):
+            frame = _frame(pose, origin)
+            _look_up(work, count, frame, table)
+            if step < len(widths):
+                _normal_equations(work, count, frame, _F(widths[step]), system)
+                _solve(system)
+                _move(pose, system)
+        for k, total in enumerate(_score(work, count, frame, table)):
+            sums[p, k] = total
+    return sums
+
+
+@inline
+def _take_in_reach(rows: Floats, pose: Floats, origin: Vector, work: Floats) -> np.uint64:
+    """Copy the patches near this pose, less `origin` so that single precision will do, and pad them with empty ones."""
+    centre = plus(origin, applied((row(pose, 0), row(pose, 1), row(pose, 2)), _MIDDLE_MM))
+    count = np.uint64(0)
+    for i in range(len(rows)):
+        if squared_distance(row(rows, i), centre) < _REACH_MM**2 and count < _WIDTH:
+            for k in range(10):
+                work[k, count] = rows[i, k] - (origin[k] if k < 3 else 0.0)
+            count += np.uint64(1)
+    while count % LANES:
+        for k in range(10):
+            work[k, count] = 0
+        count += np.uint64(1)
+    return count
+
+
+@inline
+def _frame(pose: Floats, origin: Vector) -> _Frame:
+    return (
+        (_F(pose[0, 0]), _F(pose[1, 0]), _F(pose[2, 0])),
+        (_F(pose[0, 1]), _F(pose[1, 1]), _F(pose[2, 1])),
+        (_F(pose[0, 2]), _F(pose[1, 2]), _F(pose[2, 2])),
+        (_F(pose[0, 3] - origin[0]), _F(pose[1, 3] - origin[1]), _F(pose[2, 3] - origin[2])),
+    )
+
+
+@inline
+def _look_up(work: Floats, count: int, frame: _Frame, table: Floats) -> None:
+    for i in range(count):
+        x, y, _ = applied(frame, minus(column(work, _POINT, i), frame[3]))
+        r = np.floor(min(max(_F(0), y + _F(_ROW + 0.5)), _F(_ROWS - 1)))
+        work[_CELL, i] = r * _F(_COLUMNS) + min(max(_F(0), x + _F(_COLUMN + 0.5)), _F(_COLUMNS - 1))
+    for i in range(count):
+        cell = np.uint32(work[_CELL, i])
+        for k in range(5):
+            work[_PLANE + k, i] = table[cell, k]
+
+
+@inline
+def _match(work: Floats, i: int, frame: _Frame) -> tuple[Vector, Vector, float, float, float]:
+    """A patch in the face's frame, the normal behind it, the gap, the cosine between the normals, and its weight."""
+    point, plane = applied(frame, minus(column(work, _POINT, i), frame[3])), column(work, _PLANE, i)
+    cosine = max(dot(plane, applied(frame, column(work, _NORMAL, i))), _F(0))
+    return point, plane, dot(plane, point) - work[_OFFSET, i], cosine, work[_AREA, i] * work[_TRUST, i]
+
+
+@inline
+def _normal_equations(work: Floats, count: int, frame: _Frame, width: float, system: Floats) -> None:
+    for i in range(count):
+        point, plane, gap, cosine, area = _match(work, i, frame)
+        root_weight = cosine * np.sqrt(area) / (_F(1) + gap * gap / (width * width))
+        terms = (*cross(point, plane), *plane, gap)
+        for k in range(7):
+            work[_TERMS + k, i] = root_weight * terms[k]
+    for a in range(6):
+        for b in range(a, 7):
+            total = _F(0)
+            for i in range(count):
+                total += work[_TERMS + a, i] * work[_TERMS + b, i]
+            system[a, b] = total
+
+
+@inline
+def _score(work: Floats, count: int, frame: _Frame, table: Floats) -> tuple[float, ...]:
+    matched = missed = shared = own = theirs = _F(0)
+    for i in range(count):
+        _, _, gap, cosine, area = _match(work, i, frame)
+        loss, wide = _F(1) + gap * gap / _F(_SCORE_WIDTH_MM**2), gap * gap / _F(_RELIEF_WIDTH_MM**2)
+        close, weight = area / (loss * loss), area / (_F(1) + wide * wide)
+        matched, missed = matched + close * cosine * cosine, missed + area - close
+        a, b = applied(frame, column(work, _RELIEF, i)), row(table, np.uint32(work[_CELL, i]), 5)
+        shared, own, theirs = shared + weight * dot(a, b), own + weight * dot(a, a), theirs + weight * dot(b, b)
+    return matched, missed, shared, own, theirs
+
+
+@inline
+def _solve(system: Floats) -> None:
+    """Solve damped normal equations, given as an upper triangle and a last column, into that column."""
+    for a in range(6):
+        system[a, a] += 1e4 if a < 3 else 10.0
+    for a in range(6):
+        for b in range(a + 1, 6):
+            factor = system[a, b] / system[a, a]
+            for k in range(b, 7):
+                system[b, k] -= factor * system[a, k]
+    for a in range(5, -1, -1):
+        for b in range(a + 1, 6):
+            system[a, 6] -= system[a, b] * system[b, 6]
+        system[a, 6] /= system[a, a]
+
+
+@inline
+def _move(pose: Floats, system: Floats) -> None:
+    """Apply the solved step: a small rotation, as a unit quaternion, and a shift, both in the face's frame."""
+    w = 1 / np.sqrt(1 + (system[0, 6] ** 2 + system[1, 6] ** 2 + system[2, 6] ** 2) / 4)
+    qx, qy, qz = -w * system[0, 6] / 2, -w * system[1, 6] / 2, -w * system[2, 6] / 2
+    for k in range(3):
+        x, y, z = pose[k, 0], pose[k, 1], pose[k, 2]
+        pose[k, 3] += x * system[3, 6] + y * system[4, 6] + z * system[5, 6]
+        tx, ty, tz = 2 * (qy * z - qz * y), 2 * (qz * x - qx * z), 2 * (qx * y - qy * x)
+        pose[k, 0] = x + w * tx + qy * tz - qz * ty
+        pose[k, 1] = y + w * ty + qz * tx - qx * tz
+        pose[k, 2] = z + w * tz + qx * ty - qy * tx

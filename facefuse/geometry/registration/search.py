@@ -1,0 +1,170 @@
+"""Find the face in a scan of unknown units and orientation, without landmarks."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Bools, Floats
+from facefuse.geometry.mesh import Mesh, number_rows, submesh, triangles_among
+from facefuse.geometry.registration import icp
+from facefuse.geometry.registration.patches import Patches, sample
+from facefuse.geometry.registration.surroundings import surroundings
+from facefuse.geometry.rotations import turn
+from facefuse.geometry.triangulate import triangulate_cloud
+from facefuse.geometry.vectors import applied, dot, minus, row, set_row
+from facefuse.kernel import kernel
+
+# Spheres, boxes and random hills score under NO_FACE. A head the wrong way up may reach _LIKELY, but not _SURE.
+NO_FACE, _LIKELY, _SURE = 0.18, 0.23, 0.32
+# At this score the first few nose candidates are enough.
+_CLEAR = 0.38
+_CANDIDATES = 60
+# With more patches than this, most of the scan is a room, and only those near a candidate are looked at.
+_SCENE = 8000
+_STARTS = np.array([turn(yaw, pitch) for yaw in (0, -35, 35, -70, 70) for pitch in (0, -32, 32)])
+# The six axes that a scanner might look along, the usual one first, and the four ways up.
+_SIDES = (turn(), turn(180), turn(0, -90), turn(0, 90), turn(90), turn(-90))
+_ROLLS = (turn(), turn(roll=180), turn(roll=90), turn(roll=-90))
+
+
+class Face(NamedTuple):
+    """Where the face is, in the scan's own frame scaled to millimetres."""
+
+    scale: float  # millimetres per unit of the scan
+    rotation: Floats  # turns a frontal face into the scan's pose
+    origin: Floats  # where the mean face's nose tip falls
+    nose: Floats
+    fit: float
+
+
+def find_face(
+    scan: Mesh, scales: Sequence[float] = (1.0,), nose_mm: Floats | None = None, from_front: bool = False
+) -> Face | None:
+    """The best fit of the mean face, or None if there is no face.
+
+    Each scale is tried in the usual orientation before any other orientation is. `from_front` says that the scanner
+    is known to look down -z. With `nose_mm` the fit starts there, and is accepted whatever its score.
+    """
+    best, best_rank = None, 0.0
+    sampled: dict[tuple[float, int], Patches] = {}
+    for roll, side, scale in product(range(len(_ROLLS)), range(1 if from_front else len(_SIDES)), scales):
+        # Once something looks like a face, only an obvious one in the same units can replace it.
+        hurry = best is not None and best.fit > _LIKELY
+        if best and hurry and scale != best.scale:
+            continue
+        if (scale, side) not in sampled:
+            sampled[scale, side] = _patches(scan, scale * _SIDES[side])
+        view, usual = _ROLLS[roll] @ _SIDES[side], roll == side == 0
+        pose, fit = _search(
+            sampled[scale, side].turned(_ROLLS[roll]), None if nose_mm is None else view @ nose_mm, hurry
+        )
+        # Among so many unlikely views, one will fit by luck; it has to do clearly better.
+        rank = fit if usual or fit > _CLEAR else fit - 0.07
+        if rank > best_rank:
+            pose = view.T @ pose
+            best, best_rank = Face(scale, pose[:, :3], pose[:, 3], pose[:, 3], fit), rank
+        if best_rank > _SURE:
+            break
+    return _polish(scan, best) if best and (best_rank > NO_FACE or nose_mm is not None) else None
+
+
+def crop(scan: Mesh, face: Face, radius_mm: float) -> Mesh:
+    """The surface within a radius of the nose, turned frontal, with the nose at the origin, wound outwards."""
+    matrix = np.ascontiguousarray(face.scale * face.rotation.T)
+    vertices, near = _moved(scan.vertices, matrix, face.origin @ face.rotation, float(radius_mm))
+    if not len(scan.triangles):
+        # A cloud is joined up as the scanner saw it, or from the front if the face does not look that way.
+        view = face.rotation if face.rotation[2, 2] > 0.35 else np.eye(3)
+        points, triangles = triangulate_cloud(vertices[near] @ view.T)
+        return Mesh(points @ view, triangles)
+    vertices, triangles = submesh(Mesh(vertices, scan.triangles), triangles_among(scan.triangles, near))
+    a, b, c = vertices[triangles[:: max(len(triangles) // 500, 1)].T]
+    inwards = np.sign(np.cross(b - a, c - a)[:, 2]).sum() < 0
+    return Mesh(vertices, np.ascontiguousarray(triangles[:, ::-1]) if inwards else triangles)
+
+
+@kernel
+def _moved(vertices: Floats, matrix: Floats, shift: Floats, radius: float) -> tuple[Floats, Bools]:
+    """`matrix @ vertex - shift` for each vertex, and whether that is within the radius."""
+    assert vertices.shape[1] == 3
+    moved, near = np.empty((len(vertices), 3)), np.empty(len(vertices), np.bool_)
+    rows, offset = (row(matrix, 0), row(matrix, 1), row(matrix, 2)), (shift[0], shift[1], shift[2])
+    for v in range(len(vertices)):
+        point = minus(applied(rows, row(vertices, v)), offset)
+        set_row(moved, v, point)
+        near[v] = dot(point, point) < radius * radius
+    return moved, near
+
+
+def _patches(scan: Mesh, transform: Floats) -> Patches:
+    vertices = scan.vertices if (transform == np.eye(3)).all() else scan.vertices @ transform.T
+    if len(scan.triangles):
+        return sample(Mesh(vertices, scan.triangles), 7.0)
+    _, thinned = np.unique(number_rows(np.floor(vertices / 3.0).astype(np.int64)), return_index=True)
+    return sample(triangulate_cloud(vertices[thinned]), 7.0)
+
+
+def _search(patches: Patches, nose: Floats | None, hurry: bool = False) -> tuple[Floats, float]:
+    """Start from each nose candidate in each orientation, and refine the best."""
+    rows = None
+    best, best_fit = np.eye(3, 4), 0.0
+    batches = _nose_candidates(patches) if nose is None else iter([(nose[None], len(_STARTS))])
+    for noses, keep in islice(batches, 2 if hurry else None):
+        if rows is None or len(patches.points) > _SCENE:
+            rows = icp.describe(patches.near(noses, 140.0) if len(patches.points) > _SCENE else patches)
+            sparse = rows[rows[:, 9] > 25]
+        starts = np.empty((len(noses), len(_STARTS), 3, 4))
+        starts[..., :3], starts[..., 3] = _STARTS, noses[:, None]
+        poses, fits = icp.refine(sparse, starts.reshape(-1, 3, 4), (20, 14, 10, 8))
+        poses, fits = icp.refine(rows, poses[np.argsort(-fits, kind="stable")[:keep]], (8,) * 4 + (6,) * 8)
+        if keep > 20 and max(best_fit, fits.max(initial=0)) < _SURE:
+            poses, fits = _resized(rows, poses[np.argsort(-fits, kind="stable")[:12]])
+        fits *= (poses[:, 1, 1] > 0.3) & (poses[:, 2, 2] > -0.25)  # upright, and not facing away
+        if nose is not None:
+            fits *= np.linalg.norm(poses[:, :, 3] - nose, axis=1) < 25
+        if fits.max(initial=0) > best_fit:
+            best, best_fit = poses[fits.argmax()], float(fits.max())
+        if best_fit > _CLEAR:
+            break
+    return best, best_fit
+
+
+def _resized(rows: Floats, poses: Floats) -> tuple[Floats, Floats]:
+    """Refine again with a smaller and a larger mean face too, for a head of unusual size."""
+    found = []
+    for size in 0.88, 1.0, 1.14:
+        moved, fits = icp.refine(
+            rows / np.r_[[size] * 3, [1] * 6, size**2], poses / (1, 1, 1, size), (8,) * 4 + (6,) * 6
+        )
+        found.append((moved * (1, 1, 1, size), fits))
+    return np.concatenate([poses for poses, _ in found]), np.concatenate([fits for _, fits in found])
+
+
+def _nose_candidates(patches: Patches) -> Iterator[tuple[Floats, int]]:
+    """Growing batches of the points that stand out most, at least 14 mm apart, and how many fits of each to refine."""
+    around = surroundings(patches, patches.points, 24.0)
+    height = np.einsum("ij,ij->i", patches.points - around.points, around.normals)
+    height[around.areas < 400] = -np.inf
+    points = patches.points[np.argsort(-height, kind="stable")[: 12 * _CANDIDATES]]
+    for size, keep in (1, 3), (5, 8), (_CANDIDATES - 6, 40):
+        batch: list[Floats] = []
+        while len(points) and len(batch) < size:
+            batch.append(points[0])
+            offsets = points - points[0]
+            points = points[np.einsum("ij,ij->i", offsets, offsets) > 14.0**2]
+        yield np.reshape(batch, (-1, 3)), keep
+
+
+def _polish(scan: Mesh, face: Face) -> Face:
+    """Fit again on a finer sample taken in the face's own frame, where the scan's orientation no longer matters."""
+    patches = sample(crop(scan, face, 115.0), 4.0)
+    (pose,), _ = icp.refine(icp.describe(patches, with_relief=False), np.eye(3, 4)[None], (6,) * 8)
+    points = (patches.points - pose[:, 3]) @ pose[:, :3]
+    # The tip is the foremost spot near the mean face's own.
+    near = points[np.linalg.norm(points, axis=1) < 25]
+    ahead = near[:, 2] - (near[:, 0] ** 2 + near[:, 1] ** 2) / 80
+    tip = np.average(near, axis=0, weights=np.exp((ahead - ahead.max()) / 1.0)) if len(near) else np.zeros(3)
+    rotation, origin = face.rotation @ pose[:, :3], face.origin + face.rotation @ pose[:, 3]
+    return Face(face.scale, rotation, origin, origin + rotation @ tip, face.fit)

@@ -1,0 +1,1 @@
+"""Reduce a mesh to a share of its triangles."""

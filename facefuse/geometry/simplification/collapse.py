@@ -1,0 +1,298 @@
+"""Quadric error decimation by passes of half-edge collapses.
+
+In a pass, each vertex offers its cheapest edge, and the offers under a limit are taken. A collapse makes the offers
+around it stale, and those wait for the next pass.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Floats, Ints
+from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.simplification.quadrics import BORDER, NORMAL, WIDTH, XX, XY, B, C, least_points, quadrics_of
+from facefuse.geometry.vectors import Vector, corners_of, dot, normal_of, row, set_row
+from facefuse.kernel import inline, kernel
+
+_WIDEST_FAN = 48  # triangles at a merged vertex
+_STALLS = 24  # passes that may fail to remove anything, each with twice the offers of the last
+_NEVER = np.uint64(0x7F800000 << 32)  # the rank of an infinite cost
+
+
+class Decimation(NamedTuple):
+    mesh: Mesh
+    quadrics: Floats
+
+
+class _Surface(NamedTuple):
+    """A mesh that can lose vertices. A triangle that has collapsed has two equal corners."""
+
+    vertices: Floats  # NaN once gone
+    quadrics: Floats
+    corners: Ints  # each triangle as a, b, c, a, b, c, so that the next two follow any of its first three
+    fans: Ints  # positions in `corners`; a merged fan is added at the end
+    spans: Ints  # (vertices + 1, 2): where each vertex's fan starts and stops; then where the free part of `fans` does
+
+
+def start(mesh: Mesh) -> Decimation:
+    return Decimation(mesh, quadrics_of(mesh))
+
+
+def decimate(state: Decimation, target: int) -> Decimation:
+    """Collapse edges until `target` triangles are left, or no edge can go without harm. This uses up `state`."""
+    (vertices, triangles), quadrics = state
+    before = np.inf
+    while target + 1 < len(triangles) < before:
+        before = len(triangles)
+        surface = _Surface(vertices.copy(), quadrics, *_fans(triangles, len(vertices)))
+        _remove(surface, len(triangles) - target)
+        vertices, triangles, quadrics = _remains(surface.vertices, surface.corners, quadrics)
+    return Decimation(Mesh(_settled(vertices, least_points(vertices, quadrics), triangles), triangles), quadrics)
+
+
+def _remove(surface: _Surface, excess: int) -> None:
+    """Make passes until `excess` triangles are gone, or every edge has been refused."""
+    count = len(surface.vertices)
+    costs = np.zeros(count, np.float32)  # of each vertex's offer; for a stale one, a guess
+    partners = np.arange(count, dtype=np.uint32)  # the vertex itself, or one that has gone, marks a stale offer
+    floors = np.zeros(count, np.uint64)  # its edges that rank below this were refused
+    state = *surface, costs, partners, floors
+    _cheap_offers(*state, 0.0)
+    stalls = 0
+    while excess > 1 and stalls < _STALLS:
+        # A collapse removes two triangles, and many offers go stale. The bulk is taken in the order of memory, which
+        # is quick, and the rest in the order of cost.
+        in_bulk = excess > count // 4
+        enough = int(max(excess * (0.62 if in_bulk else 1.5), 32)) << stalls
+        sample = np.sort(costs[:: enough // 200 | 1])
+        limit = sample[min(enough * len(sample) // count, len(sample) - 1)]
+        order = _cheap_offers(*state, min(float(limit), 1e38))
+        removed = _collapse(*state, order if in_bulk else order[np.argsort(costs[order])], excess)
+        excess, stalls = excess - removed, stalls + (removed == 0)
+
+
+@kernel
+def _fans(triangles: Ints, count: int) -> tuple[Ints, Ints, Ints]:
+    assert triangles.shape[1] == 3
+    corners, spans = np.empty(6 * len(triangles), np.uint32), np.zeros((count + 1, 2), np.uint32)
+    for t in range(len(triangles)):
+        for k, v in enumerate(corners_of(triangles, t)):
+            corners[np.uint64(6 * t + k)] = corners[np.uint64(6 * t + k + 3)] = v
+            spans[v, 1] += 1
+    total = 0
+    for v in range(count + 1):
+        spans[v, 0], spans[v, 1], total = total, total, total + spans[v, 1]
+    fans = np.empty(total + _WIDEST_FAN * count, np.uint32)  # room for every vertex to merge once
+    for t in range(len(triangles)):
+        for k, v in enumerate(corners_of(triangles, t)):
+            fans[spans[v, 1]] = 6 * t + k
+            spans[v, 1] += 1
+    return corners, fans, spans
+
+
+@kernel
+def _cheap_offers(
+    vertices: Floats,
+    quadrics: Floats,
+    corners: Ints,
+    fans: Ints,
+    spans: Ints,
+    costs: Floats,
+    partners: Ints,
+    floors: Ints,
+    limit: float,
+) -> Ints:
+    """The vertices whose offers cost at most `limit`, once the stale ones among them are made anew."""
+    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH and spans.shape[1] == 2
+    cheap, stale = np.empty(len(costs), np.uint32), np.empty(len(costs), np.uint32)
+    n = m = kept = np.uint64(0)
+    for v in range(len(costs)):
+        cheap[n] = v
+        n += np.uint64(costs[v] <= limit)
+    for j in range(n):
+        stale[m] = u = cheap[j]
+        m += np.uint64(_is_stale(vertices, u, partners[u]))
+    for j in range(m):
+        u = stale[j]
+        (xx, yy, zz), (xy, xz, yz), (bx, by, bz) = row(quadrics, u, XX), row(quadrics, u, XY), row(quadrics, u, B)
+        xy, xz, yz, c, floor = 2 * xy, 2 * xz, 2 * yz, quadrics[u, C], floors[u]
+        best = (_NEVER | u) - floor
+        for side in range(1, 3 if quadrics[u, BORDER] else 2):
+            for i in range(spans[u, 0], spans[u, 1]):
+                # The store keeps LLVM from vectorizing a loop that is too short to gain by it.
+                partners[u] = v = corners[np.uint64(fans[i] + side)]
+                x, y, z = row(vertices, v)
+                cost = x * (xx * x + xy * y + xz * z + bx) + y * (yy * y + yz * z + by) + z * (zz * z + bz) + c
+                best = min(best, _rank(abs(cost), v) - floor)  # a rank below the floor wraps round, and loses
+        best += floor
+        partners[u], costs[u] = np.uint32(best), np.uint32(best >> np.uint64(32)).view(np.float32)
+    for j in range(n):
+        cheap[kept] = u = cheap[j]
+        kept += np.uint64(costs[u] <= limit)
+    return cheap[:kept]
+
+
+@inline
+def _rank(cost: float, partner: int) -> np.uint64:
+    """An edge as one number: the bits of its cost, and then its other end."""
+    return np.uint64(np.float32(cost).view(np.uint32)) << np.uint64(32) | np.uint64(partner)
+
+
+@inline
+def _is_stale(vertices: Floats, u: int, partner: int) -> bool:
+    return (partner == u) | np.isnan(vertices[partner, 0])
+
+
+@kernel
+def _collapse(
+    vertices: Floats,
+    quadrics: Floats,
+    corners: Ints,
+    fans: Ints,
+    spans: Ints,
+    costs: Floats,
+    partners: Ints,
+    floors: Ints,
+    order: Ints,
+    excess: int,
+) -> int:
+    """Move each vertex u in `order` to its partner v, until `excess` triangles are gone. Return how many are."""
+    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH and spans.shape[1] == 2
+    next_to, uses = np.full(len(vertices), len(vertices), np.uint32), np.zeros(len(vertices), np.int32)
+    removed, free = 0, np.uint64(spans[-1, 0])
+    for n in range(len(order)):
+        u, v = order[n], partners[order[n]]
+        if _is_stale(vertices, u, v):
+            continue
+        partners[u], floors[u] = u, _rank(costs[u], v) + np.uint64(1)
+        if spans[u, 1] - spans[u, 0] + spans[v, 1] - spans[v, 0] > _WIDEST_FAN:
+            continue
+        middle, shared, _ = _copy_fan(corners, fans, spans, next_to, u, v, free)
+        folds, target, surface_normal = False, row(vertices, v), row(quadrics, u, NORMAL)
+        for i in range(free, middle):
+            b, c = corners[fans[i] + 1], corners[fans[i] + 2]
+            next_to[b] = next_to[c] = u
+            new = normal_of(target, row(vertices, b), row(vertices, c))
+            # One that faces the view and lies along the surface is sound, whichever way it faced before.
+            if new[2] <= 0 or not _within(0.3, new, surface_normal):
+                folds |= _turns(normal_of(row(vertices, u), row(vertices, b), row(vertices, c)), new, surface_normal)
+        end, _, common = _copy_fan(corners, fans, spans, next_to, v, u, middle)
+        # Away from borders, the surface stays whole if the ends of the edge have just two neighbours in common.
+        is_plain = (common == 2) & (quadrics[u, BORDER] + quadrics[v, BORDER] == 0)
+        if folds or not shared or (not is_plain and _tears(corners, fans, spans, uses, u, shared, free, end)):
+            continue
+        for i in range(spans[u, 0], spans[u, 1]):
+            corners[fans[i]] = corners[fans[i] + 3] = v
+        for k in range(WIDTH):
+            quadrics[v, k] += quadrics[u, k]
+        spans[v, 0], spans[v, 1], free = free, end, end
+        costs[v], partners[v], floors[v] = costs[v] + costs[u], v, 0
+        costs[u], vertices[u, 0] = np.inf, np.nan
+        removed += shared
+        if removed + 2 > excess:
+            break
+    spans[-1, 0] = free
+    return removed
+
+
+@inline
+def _copy_fan(
+    corners: Ints, fans: Ints, spans: Ints, next_to: Ints, own: int, other: int, end: np.uint64
+) -> tuple[np.uint64, int, int]:
+    """Copy to `end` the triangles at one end of an edge that outlive it.
+
+    Return the new end, how many triangles do not, and how many corners of those that do are next to the other end.
+    """
+    lost = common = 0
+    for i in range(spans[own, 0], spans[own, 1]):
+        fans[end] = k = fans[i]
+        b, c = corners[k + 1], corners[k + 2]
+        stays = (b != c) & (b != other) & (c != other)
+        lost += (b != c) & ~stays
+        common += stays * ((next_to[b] == other) + (next_to[c] == other))
+        end += np.uint64(stays)
+    return end, lost, common
+
+
+@inline
+def _tears(corners: Ints, fans: Ints, spans: Ints, uses: Ints, u: int, shared: int, start: int, end: int) -> bool:
+    """Whether the merged fan has three triangles on an edge, or u would leave its border and pinch the surface."""
+    _, on_border = _count_edges(corners, fans, uses, spans[u, 0], spans[u, 1])
+    most, _ = _count_edges(corners, fans, uses, start, end)
+    return most > 2 or (on_border and shared != 1)
+
+
+@inline
+def _count_edges(corners: Ints, fans: Ints, uses: Ints, start: int, end: int) -> tuple[int, bool]:
+    """The most triangles on an edge of this fan, and whether any edge has only one. `uses` is zero between calls."""
+    for i in range(start, end):
+        b, c = corners[fans[i] + 1], corners[fans[i] + 2]
+        uses[b] += b != c
+        uses[c] += b != c
+    most, lone = 0, False
+    for i in range(start, end):
+        for w in corners[fans[i] + 1], corners[fans[i] + 2]:
+            most, lone, uses[w] = max(most, uses[w]), lone | (uses[w] == 1), 0
+    return most, lone
+
+
+@inline
+def _within(cosine: float, a: Vector, b: Vector) -> bool:
+    """Whether the cosine of the angle between two vectors is above this one."""
+    return dot(a, b) * abs(dot(a, b)) > cosine * cosine * dot(a, a) * dot(b, b)
+
+
+@inline
+def _turns(old: Vector, new: Vector, surface: Vector) -> bool:
+    """Whether a triangle's normal turns over: against itself, the original surface, or the view along z."""
+    if not dot(old, old):
+        return False
+    against_itself = dot(new, new) < 1e-9 * dot(old, old) or not _within(0.14, old, new)
+    return against_itself or dot(old, surface) > 0 >= dot(new, surface) or old[2] > 0 >= new[2]
+
+
+@kernel
+def _remains(vertices: Floats, corners: Ints, quadrics: Floats) -> tuple[Floats, Ints, Floats]:
+    """The vertices, triangles and quadrics that are left, in their old order. It packs them in place."""
+    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH
+    triangles, used = np.empty((len(corners) // 6, 3), np.int32), np.zeros(len(vertices), np.bool_)
+    m = n = np.uint64(0)
+    for t in range(len(triangles)):
+        a, b, c = corners[np.uint64(6 * t)], corners[np.uint64(6 * t + 1)], corners[np.uint64(6 * t + 2)]
+        set_row(triangles, m, (a, b, c))
+        m += np.uint64((a != b) & (b != c) & (a != c))
+    for t in range(m):
+        for v in corners_of(triangles, t):
+            used[v] = True
+    numbers, kept = np.empty(len(vertices), np.int32), np.empty(len(vertices), np.uint32)
+    for v in range(len(vertices)):
+        numbers[v], kept[n] = n, v
+        n += np.uint64(used[v])
+    for j in range(n):
+        set_row(vertices, j, row(vertices, kept[j]))
+        for k in range(WIDTH):
+            quadrics[j, k] = quadrics[kept[j], k]
+    for t in range(m):
+        a, b, c = corners_of(triangles, t)
+        set_row(triangles, t, (numbers[a], numbers[b], numbers[c]))
+    return vertices[:n], triangles[:m], quadrics[:n]
+
+
+@kernel
+def _settled(vertices: Floats, points: Floats, triangles: Ints) -> Floats:
+    """The vertices moved to `points`, but for the corners of any triangle that would turn over."""
+    assert vertices.shape[1] == 3 and points.shape[1] == 3 and triangles.shape[1] == 3
+    stays, first, again = np.zeros(len(vertices), np.bool_), True, True
+    while again:
+        again = False
+        for t in range(len(triangles)):
+            a, b, c = corners_of(triangles, t)
+            if first | stays[a] | stays[b] | stays[c]:
+                old = normal_of(row(vertices, a), row(vertices, b), row(vertices, c))
+                new = normal_of(row(points, a), row(points, b), row(points, c))
+                if not dot(old, new) >= 0 or old[2] > 0 >= new[2]:
+                    for v in a, b, c:
+                        again, stays[v] = again | (not stays[v]), True
+                        set_row(points, v, row(vertices, v))
+        first = False
+    return points

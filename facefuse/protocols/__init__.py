@@ -1,0 +1,1 @@
+"""Who trains, who is in the gallery and who probes."""

@@ -1,0 +1,1 @@
+"""The recognition system, and galleries of enrolled people."""

@@ -1,0 +1,192 @@
+"""Enrolled people, and the answers for new scans."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Floats
+from facefuse.config.loading import build_config
+from facefuse.config.schema import Config, DatasetConfig
+from facefuse.config.systems import fusion_rows, single_rows
+from facefuse.datasets.dataset import Dataset, ScanFile
+from facefuse.errors import FacefuseError, suggest
+from facefuse.evaluation.recognizer import Recognizer
+from facefuse.experiment.study import recipe_of
+from facefuse.faces.processing import OK, geometry_settings, is_same_scan, process_scan
+from facefuse.faces.store import ScanStore, as_columns, digest_scans
+from facefuse.io.atomic import write_atomic
+from facefuse.io.npz import npz_bytes, read_npz
+from facefuse.runtime.workers import Workers, run_task
+
+FORMAT = 1
+# The settings that a gallery keeps, and that every scan in it shares.
+PIPELINE = ("preprocess", "simplify", "ratios", "images", "render", "extract", "fusion", "methods")
+
+
+class Match(NamedTuple):
+    """Scores and thresholds are natural-log likelihood ratios. With no face there are no candidates."""
+
+    status: str
+    candidates: list[tuple[str, float]]  # best first
+    threshold: float
+
+    @property
+    def subject(self) -> str | None:
+        return self.candidates[0][0] if self.candidates and self.candidates[0][1] > self.threshold else None
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Only the images are stored. All else is learnt from them afresh, so a person who is removed leaves no trace."""
+
+    config: Config
+    subjects: list[str] = field(default_factory=list)  # of each scan
+    signatures: list[list[float]] = field(default_factory=list)
+    sets: dict[str, Floats] = field(default_factory=dict)
+    synthetic: bool = False
+    source_digest: str | None = None  # of the file that it was read from
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Gallery":
+        path = Path(path)
+        digest, arrays = _digest(path), read_npz(path)
+        try:
+            about = json.loads(arrays.pop("facefuse-gallery").tobytes())
+            if about["format"] > FORMAT:
+                raise FacefuseError(
+                    f"{path} has gallery format {about['format']}, and this facefuse reads up to {FORMAT}. "
+                    "Upgrade facefuse."
+                )
+            config = build_config(about["settings"], f" (in {path})")
+            sets = {kind: arrays[f"images/{kind}"] for kind in config.images if about["subjects"]}
+            if any(len(part) != len(about["subjects"]) for part in (about["signatures"], *sets.values())):
+                raise KeyError("subjects")
+            return cls(config, about["subjects"], about["signatures"], sets, about["synthetic"], digest)
+        except (KeyError, TypeError, json.JSONDecodeError, UnicodeError) as error:
+            raise FacefuseError(f"{path} is damaged, or is not a facefuse gallery.") from error
+
+    def save(self, path: str | Path) -> None:
+        path = Path(path).resolve()
+        if _digest(path) != self.source_digest:
+            raise FacefuseError(
+                f"{path} is not the file that this gallery was read from, or has changed since. Nothing was saved."
+            )
+        about = {
+            "format": FORMAT,
+            "settings": self.settings(),
+            "subjects": self.subjects,
+            "signatures": self.signatures,
+            "synthetic": self.synthetic,
+        }
+        arrays = {f"images/{kind}": images for kind, images in self.sets.items()}
+        write_atomic(
+            path,
+            npz_bytes({"facefuse-gallery": np.frombuffer(json.dumps(about).encode(), np.uint8), **arrays}),
+            private=True,
+        )
+
+    def settings(self) -> dict[str, Any]:
+        settings = self.config.settings()
+        reading = {key: settings["dataset"][key] for key in ("units", "depth")}
+        return {"dataset": reading} | {key: settings[key] for key in PIPELINE}
+
+    @property
+    def people(self) -> dict[str, int]:
+        """Each person's number of scans."""
+        return dict(sorted(Counter(self.subjects).items()))
+
+    def add(
+        self, dataset: Dataset, reading: DatasetConfig, workers: Workers
+    ) -> tuple["Gallery", list[tuple[str, str]]]:
+        """The gallery with these scans in it, and each scan that was left out, with the reason."""
+        if dataset.tables:
+            raise FacefuseError("A gallery is made of scans alone. Remove dataset.features.")
+        ratio = self.config.ratios[0]
+        store = ScanStore(dataset, digest_scans(dataset, workers.jobs), self._config_for(reading), None, workers)
+        store.prepare([ratio])
+        sets = {kind: as_columns(images) for kind, images in store.images(ratio).items()}
+        taken, left_out = [], []
+        for scan, (name, subject, finding) in enumerate(
+            zip(dataset.ids, dataset.subjects, store.findings, strict=True)
+        ):
+            known = (
+                owner
+                for owner, signature in zip(self.subjects, self.signatures, strict=True)
+                if is_same_scan(signature, finding.signature)
+            )
+            owner = next(known, None) if finding.status == OK else None
+            if owner not in (None, subject):
+                raise FacefuseError(
+                    f"{name} is already enrolled as '{owner}', so it cannot be '{subject}' too. Nothing was changed."
+                )
+            if finding.status == OK and owner is None:
+                taken.append(scan)
+            else:
+                left_out.append((name, "already enrolled" if owner else finding.status))
+        return replace(
+            self,
+            subjects=self.subjects + [dataset.subjects[scan] for scan in taken],
+            signatures=self.signatures + [list(store.findings[scan].signature) for scan in taken],
+            sets={kind: np.concatenate([self.sets.get(kind, data[:0]), data[taken]]) for kind, data in sets.items()},
+            synthetic=self.synthetic or dataset.synthetic,
+        ), left_out
+
+    def remove(self, people: Collection[str]) -> "Gallery":
+        for person in people:
+            self._check_enrolled(person)
+        keep = [scan for scan, subject in enumerate(self.subjects) if subject not in people]
+        return replace(
+            self,
+            subjects=[self.subjects[scan] for scan in keep],
+            signatures=[self.signatures[scan] for scan in keep],
+            sets={kind: data[keep] for kind, data in self.sets.items() if keep},
+        )
+
+    @cached_property
+    def recognizer(self) -> Recognizer:
+        """By the row named `best`, or else the last method."""
+        rows = fusion_rows(self.config) or single_rows(self.config)[:1]
+        row = next((row for row in rows if row.name == "best"), rows[-1])
+        numbers = {subject: number for number, subject in enumerate(self.people)}
+        labels = np.array([numbers[subject] for subject in self.subjects], np.int64)
+        return run_task(lambda: Recognizer(self.sets, labels, row, recipe_of(self.config)))
+
+    def identify(self, scan: str | Path, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
+        """`far` is the share of strangers who may match anyone at all."""
+        return self._match(Path(scan), self.recognizer.threshold(far, len(self.people)), reading)
+
+    def verify(self, subject: str, scan: str | Path, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
+        """The claim is accepted if the match's `subject` is set."""
+        self._check_enrolled(subject)
+        match = self._match(Path(scan), self.recognizer.threshold(far, 1), reading)
+        return match._replace(candidates=[candidate for candidate in match.candidates if candidate[0] == subject])
+
+    def _match(self, path: Path, threshold: float, reading: DatasetConfig | None) -> Match:
+        config, ratio = self._config_for(reading or self.config.dataset), self.config.ratios[0]
+        result = run_task(lambda: process_scan(ScanFile(path), *geometry_settings(config), [ratio]))
+        images = result.images.get(ratio)
+        if not images:
+            return Match(result.finding.status, [], threshold)
+        scores = self.recognizer.scores({kind: as_columns(image[None]) for kind, image in images.items()})[0]
+        return Match(OK, sorted(zip(self.people, scores.tolist(), strict=True), key=lambda pair: -pair[1]), threshold)
+
+    def _config_for(self, reading: DatasetConfig) -> Config:
+        return self.config.model_copy(update={"dataset": reading})
+
+    def _check_enrolled(self, person: str) -> None:
+        if person not in self.subjects:
+            raise FacefuseError(f"'{person}' is not in the gallery. {suggest(person, self.people)}")
+
+
+def _digest(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,1 @@
+"""The cache, the workers and the output folder."""
