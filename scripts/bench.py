@@ -154,7 +154,7 @@ def sizes(options, scratch):
     files["a 640 × 480 depth map with a wall"] = scratch / "depth.png"
     Image.fromarray(np.nan_to_num(depth, nan=1100).round().astype(np.uint16)).save(scratch / "depth.png")
     for name, path in files.items():
-        face = ours(path).finding.face
+        face = ours(path).detection.pose
         pose = face.origin, rotation_vector(face.rotation)
         row(f"geometry of {name}, CPU", cpu(ours, [(path,)]), cpu(peer.geometry, [(path, *pose)]))
 

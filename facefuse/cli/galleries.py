@@ -118,7 +118,7 @@ def identify(scans: tuple[Path, ...], path: Path, far: float, as_json: bool) -> 
         candidates = [{"subject": subject, "score": score} for subject, score in match.candidates[:_CANDIDATES]]
         return {"subject": match.subject, "candidates": candidates}, match.subject or "no match"
 
-    _ask(path, scans, as_json, lambda gallery, scan, reading: gallery.identify(scan, far, reading), answer)
+    _ask(path, scans, as_json, lambda gallery, scan, load_options: gallery.identify(scan, far, load_options), answer)
 
 
 @click.command()
@@ -139,7 +139,13 @@ def verify(subject: str, scans: tuple[Path, ...], path: Path, far: float, as_jso
         return {"accepted": accepted, "score": score}, "accepted" if accepted else "rejected"
 
     claimed = clean_text(subject)
-    _ask(path, scans, as_json, lambda gallery, scan, reading: gallery.verify(claimed, scan, far, reading), answer)
+    _ask(
+        path,
+        scans,
+        as_json,
+        lambda gallery, scan, load_options: gallery.verify(claimed, scan, far, load_options),
+        answer,
+    )
 
 
 def _ask(
@@ -154,10 +160,10 @@ def _ask(
     from facefuse.recognition.gallery import Gallery
 
     options, gallery, statuses = common(), Gallery.load(path), []
-    reading = options.load(gallery.settings()).dataset
+    load_options = options.load(gallery.settings()).dataset
     announce_compiling()
     for scan in scans:
-        found = match(gallery, scan, reading)
+        found = match(gallery, scan, load_options)
         facts, verdict = answer(found)
         statuses.append((str(scan), found.status))
         if as_json:

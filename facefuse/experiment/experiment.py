@@ -72,7 +72,7 @@ class Experiment:
     def keys(self) -> dict[str, str]:
         """For each stage, a hash of the data and of every setting that affects its files."""
         study, config = self.study, self.study.config
-        scans = key_of(study.data_hash, study.scans.reading_key)
+        scans = key_of(study.data_hash, study.scans.load_key)
         evaluate = key_of(
             [(point, each.key(each.plan(Selection())), each.config.ratios) for point, each in self.points]
         )
@@ -80,7 +80,7 @@ class Experiment:
             "config": key_of(self.config.settings()),
             "scans": scans,
             "simplify": key_of(scans, config.preprocess.crop_mm, config.simplify.engine, config.ratios),
-            "render": key_of(scans, study.scans.drawing_key, config.ratios),
+            "render": key_of(scans, study.scans.render_key, config.ratios),
             "extract": key_of(study.features_key, config.ratios),
             "fuse": key_of(
                 study.features_key, config.ratios, config.fusion.model_dump(), [m for m in config.methods if "=" in m]
@@ -100,10 +100,12 @@ class Experiment:
         dataset = self.study.dataset
         if not dataset.sources:
             return []
-        findings = self.study.scans.prepare([])
-        self.output.write("scans", "scans.csv", csv_bytes(scans_table(dataset, findings)))
+        detections = self.study.scans.prepare([])
+        self.output.write("scans", "scans.csv", csv_bytes(scans_table(dataset, detections)))
         return [
-            (scan, finding.status) for scan, finding in zip(dataset.ids, findings, strict=True) if finding.status != OK
+            (scan, detection.status)
+            for scan, detection in zip(dataset.ids, detections, strict=True)
+            if detection.status != OK
         ]
 
     def stamp(self, stage: str, selection: Selection) -> str:

@@ -11,7 +11,7 @@ from facefuse.datasets.dataset import Dataset
 from facefuse.evaluation.missing import Condition
 from facefuse.experiment.evaluated import Evaluation
 from facefuse.experiment.study import Study
-from facefuse.faces.processing import Finding
+from facefuse.faces.processing import Detection
 from facefuse.geometry.occlusion import hidden_share
 from facefuse.geometry.rotations import rotation_vector
 from facefuse.io.scans import units_of
@@ -80,10 +80,10 @@ def assignments_table(design: Design, dataset: Dataset) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def scans_table(dataset: Dataset, findings: Sequence[Finding]) -> pd.DataFrame:
+def scans_table(dataset: Dataset, detections: Sequence[Detection]) -> pd.DataFrame:
     rows = []
     for scan, subject, (status, vertices, triangles, face, _) in zip(
-        dataset.ids, dataset.subjects, findings, strict=True
+        dataset.ids, dataset.subjects, detections, strict=True
     ):
         pose = np.full(7, np.nan)
         if face and not np.isnan(face.fit):

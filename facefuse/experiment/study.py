@@ -53,7 +53,7 @@ class Study:
         for name in "pairs", "assignments":
             protocol[name] = protocol[name] and ScanFile(protocol[name]).digest()
         extract = self.config.extract.model_dump()
-        return key_of(code_version(), self.data_hash, self.scans.drawing_key, extract, protocol)
+        return key_of(code_version(), self.data_hash, self.scans.render_key, extract, protocol)
 
     def ratios(self, selection: Selection) -> list[Ratio]:
         return [*(selection.ratios or self.config.ratios)] if self.dataset.sources else [None]

@@ -7,7 +7,7 @@ import numpy as np
 from facefuse.arrays import Floats
 from facefuse.datasets.dataset import Source
 from facefuse.errors import FacefuseError
-from facefuse.faces.processing import Drawing, Finding, Reading, frontal_mesh, view_of
+from facefuse.faces.processing import Detection, LoadOptions, RenderOptions, frontal_mesh, view_of
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
 from facefuse.geometry.simplification.engines import simplify
@@ -34,9 +34,9 @@ def shade(mesh: Mesh, window: tuple[float, float, float, float], rows: int) -> S
     return Shaded(np.where(np.isnan(depth), np.nan, 0.15 + 0.8 * np.clip(light, 0, 1)), window)
 
 
-def whole_scan(scan: Scan, finding: Finding, rows: int) -> Shaded:
+def whole_scan(scan: Scan, detection: Detection, rows: int) -> Shaded:
     """The scan as it lies, in millimetres."""
-    vertices = scan.mesh.vertices * (finding.face.scale if finding.face else scan.likeliest_scale)
+    vertices = scan.mesh.vertices * (detection.pose.scale if detection.pose else scan.likeliest_scale)
     if not len(vertices):
         return Shaded(np.full((rows, rows), np.nan), FACE_WINDOW)
     mesh = Mesh(vertices, scan.mesh.triangles) if len(scan.mesh.triangles) else triangulate_cloud(vertices)
@@ -45,21 +45,25 @@ def whole_scan(scan: Scan, finding: Finding, rows: int) -> Shaded:
     return shade(mesh, (x - half * 5 / 6, x + half * 5 / 6, y - half, y + half), rows)
 
 
-def thumbnail(source: Source, finding: Finding, reading: Reading, drawing: Drawing, rows: int = 96) -> Floats:
+def thumbnail(
+    source: Source, detection: Detection, load_options: LoadOptions, render_options: RenderOptions, rows: int = 96
+) -> Floats:
     """The registered face; or the scan as it lies, if it has none."""
     try:
-        scan = source.read(reading.units, reading.camera)
+        scan = source.read(load_options.units, load_options.camera)
     except FacefuseError:
         return np.full((rows, rows * 5 // 6), np.nan)
-    if finding.face is None:
-        return whole_scan(scan, finding, rows).image
-    return shade(frontal_mesh(scan.mesh, finding.face, reading, drawing), FACE_WINDOW, rows).image
+    if detection.pose is None:
+        return whole_scan(scan, detection, rows).image
+    return shade(frontal_mesh(scan.mesh, detection.pose, load_options, render_options), FACE_WINDOW, rows).image
 
 
 def at_each_ratio(
-    scan: Scan, finding: Finding, reading: Reading, drawing: Drawing, ratios: list[float]
+    scan: Scan, detection: Detection, load_options: LoadOptions, render_options: RenderOptions, ratios: list[float]
 ) -> list[tuple[Mesh, dict[str, Floats]]]:
     """The face's mesh and images at each ratio."""
-    assert finding.face
-    meshes = simplify(frontal_mesh(scan.mesh, finding.face, reading, drawing), ratios, drawing.engine)
-    return [(mesh, view_of(mesh, reading, drawing).draw_all(drawing.kinds)) for mesh in meshes]
+    assert detection.pose
+    meshes = simplify(
+        frontal_mesh(scan.mesh, detection.pose, load_options, render_options), ratios, render_options.engine
+    )
+    return [(mesh, view_of(mesh, load_options, render_options).draw_all(render_options.kinds)) for mesh in meshes]

@@ -15,7 +15,7 @@ from facefuse.errors import FacefuseError
 from facefuse.faces.processing import (
     SAME_MEAN_MM,
     SCANS_WORTH_SPREADING,
-    Finding,
+    Detection,
     ScanResult,
     announce_compiling,
     geometry_settings,
@@ -41,21 +41,21 @@ class ScanStore:
     ) -> None:
         self.dataset, self._digests, self._cache, self._workers = dataset, digests, cache or MemoryCache(), workers
         self._skip_unreadable = config.dataset.skip_unreadable
-        self.reading, self.drawing = geometry_settings(config)
-        kinds = {name: fingerprint(kind) for name, kind in self.drawing.kinds.items()}
-        self.reading_key = key_of(code_version("geometry", "io", "datasets", "faces"), self.reading)
-        self.drawing_key = key_of(self.reading_key, self.drawing._replace(kinds={}), kinds)
-        self._findings: dict[int, Finding] = {}
+        self.load_options, self.render_options = geometry_settings(config)
+        kinds = {name: fingerprint(kind) for name, kind in self.render_options.kinds.items()}
+        self.load_key = key_of(code_version("geometry", "io", "datasets", "faces"), self.load_options)
+        self.render_key = key_of(self.load_key, self.render_options._replace(kinds={}), kinds)
+        self._detections: dict[int, Detection] = {}
         self._stamps = [*map(_stamp, dataset.sources)]
         # What the images of each ratio cost to make, once they have been read.
         self.seconds: dict[float | None, Counter[str]] = {}
 
-    def prepare(self, ratios: Sequence[float], hidden: str = "") -> list[Finding]:
+    def prepare(self, ratios: Sequence[float], hidden: str = "") -> list[Detection]:
         """Make sure of each scan's finding and images. Unreadable and repeated scans stop the run here."""
         scans, copies = range(len(self._digests)), Counter(self._digests)
         for scan in scans:
-            if scan not in self._findings and (record := self._cache.get(self._key(scan))):
-                self._findings[scan] = Finding.from_facts(record.facts)
+            if scan not in self._detections and (record := self._cache.get(self._key(scan))):
+                self._detections[scan] = Detection.from_facts(record.facts)
         # Files with equal bytes go first, so that their refusal comes before the long work.
         for batch in [scan for scan in scans if copies[self._digests[scan]] > 1], scans:
             lacking = {
@@ -66,7 +66,7 @@ class ScanStore:
                 pass
             self._refuse_copies()
         self._refuse_unreadable()
-        return self.findings
+        return self.detections
 
     def compute(
         self, ratios: dict[int, list[float]], hidden: str = "", with_meshes: bool = False
@@ -78,17 +78,19 @@ class ScanStore:
 
         def task(scan: int) -> partial[ScanResult]:
             source = self.dataset.sources[scan].portable() if self._workers.remote else self.dataset.sources[scan]
-            known = self._findings.get(scan)
-            return partial(process_scan, source, self.reading, self.drawing, ratios[scan], known, hidden, with_meshes)
+            known = self._detections.get(scan)
+            return partial(
+                process_scan, source, self.load_options, self.render_options, ratios[scan], known, hidden, with_meshes
+            )
 
         for index, result in self._workers.map(label, map(task, scans), len(scans), SCANS_WORTH_SPREADING):
-            scan, finding = scans[index], result.finding
+            scan, detection = scans[index], result.detection
             if _stamp(self.dataset.sources[scan]) != self._stamps[scan]:
                 raise FacefuseError(f"{self._name(scan)} changed while facefuse was reading it. Run again.")
-            is_new = scan not in self._findings or self._findings[scan].status != finding.status
-            if is_new and not why_unreadable(finding.status):
-                self._cache.put(self._key(scan), Record(finding))
-            self._findings[scan] = finding
+            is_new = scan not in self._detections or self._detections[scan].status != detection.status
+            if is_new and not why_unreadable(detection.status):
+                self._cache.put(self._key(scan), Record(detection))
+            self._detections[scan] = detection
             shares = {stage: seconds / max(len(result.images), 1) for stage, seconds in result.seconds.items()}
             for ratio, images in result.images.items():
                 self._cache.put(self._key(scan, ratio, hidden), Record(shares, images))
@@ -122,17 +124,17 @@ class ScanStore:
         return images
 
     @property
-    def findings(self) -> list[Finding]:
-        return [self._findings[scan] for scan in range(len(self._digests))]
+    def detections(self) -> list[Detection]:
+        return [self._detections[scan] for scan in range(len(self._digests))]
 
     def _needs(self, scan: int, ratios: Sequence[float]) -> bool:
-        return scan not in self._findings or bool(ratios and self._findings[scan].face)
+        return scan not in self._detections or bool(ratios and self._detections[scan].pose)
 
     def _refuse_unreadable(self) -> None:
         lines = [
             f"\n  {self._name(scan)}: {cause}"
-            for scan, finding in enumerate(self.findings)
-            if (cause := why_unreadable(finding.status))
+            for scan, detection in enumerate(self.detections)
+            if (cause := why_unreadable(detection.status))
         ]
         if lines and not self._skip_unreadable:
             raise FacefuseError(
@@ -142,7 +144,9 @@ class ScanStore:
 
     def _refuse_copies(self) -> None:
         """The same scan under two names would leak training data into the probes."""
-        read = sorted((list(finding.signature), scan) for scan, finding in self._findings.items() if finding.signature)
+        read = sorted(
+            (list(detection.signature), scan) for scan, detection in self._detections.items() if detection.signature
+        )
         for index, (signature, scan) in enumerate(read):
             for other in range(index + 1, len(read)):
                 if read[other][0][:2] > [signature[0], signature[1] + SAME_MEAN_MM]:
@@ -159,7 +163,7 @@ class ScanStore:
 
     def _key(self, scan: int, ratio: float | None = None, hidden: str = "") -> str:
         suffix = format_of(self.dataset.ids[scan])
-        settings = self.reading_key if ratio is None else (self.drawing_key, ratio, hidden)
+        settings = self.load_key if ratio is None else (self.render_key, ratio, hidden)
         return key_of(self._digests[scan], suffix, self.dataset.sources[scan].nose_mm, settings)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from facefuse.arrays import Bools, Floats
 from facefuse.geometry import template
 from facefuse.geometry.mesh import Mesh, submesh, triangles_among
-from facefuse.geometry.registration.search import Face
+from facefuse.geometry.registration.search import Pose
 
 REGIONS: dict[str, Callable[[Floats, Floats], Bools]] = {
     "scarf": lambda x, y: y < -18,
@@ -16,7 +16,7 @@ REGIONS: dict[str, Callable[[Floats, Floats], Bools]] = {
 }
 
 
-def hide(scan: Mesh, face: Face, region: str) -> Mesh:
+def hide(scan: Mesh, face: Pose, region: str) -> Mesh:
     """The scan with the region cut out of it."""
     x, y, _ = ((scan.vertices * face.scale - face.origin) @ face.rotation).T
     visible = ~REGIONS[region](x, y)

@@ -94,8 +94,8 @@ class Gallery:
 
     def settings(self) -> dict[str, Any]:
         settings = self.config.settings()
-        reading = {key: settings["dataset"][key] for key in ("units", "depth")}
-        return {"dataset": reading} | {key: settings[key] for key in PIPELINE}
+        load_options = {key: settings["dataset"][key] for key in ("units", "depth")}
+        return {"dataset": load_options} | {key: settings[key] for key in PIPELINE}
 
     @property
     def people(self) -> dict[str, int]:
@@ -103,37 +103,37 @@ class Gallery:
         return dict(sorted(Counter(self.subjects).items()))
 
     def add(
-        self, dataset: Dataset, reading: DatasetConfig, workers: Workers
+        self, dataset: Dataset, load_options: DatasetConfig, workers: Workers
     ) -> tuple["Gallery", list[tuple[str, str]]]:
         """The gallery with these scans in it, and each scan that was left out, with the reason."""
         if dataset.tables:
             raise FacefuseError("A gallery is made of scans alone. Remove dataset.features.")
         ratio = self.config.ratios[0]
-        store = ScanStore(dataset, digest_scans(dataset, workers.jobs), self._config_for(reading), None, workers)
+        store = ScanStore(dataset, digest_scans(dataset, workers.jobs), self._config_for(load_options), None, workers)
         store.prepare([ratio])
         sets = {kind: as_columns(images) for kind, images in store.images(ratio).items()}
         taken, left_out = [], []
-        for scan, (name, subject, finding) in enumerate(
-            zip(dataset.ids, dataset.subjects, store.findings, strict=True)
+        for scan, (name, subject, detection) in enumerate(
+            zip(dataset.ids, dataset.subjects, store.detections, strict=True)
         ):
             known = (
                 owner
                 for owner, signature in zip(self.subjects, self.signatures, strict=True)
-                if is_same_scan(signature, finding.signature)
+                if is_same_scan(signature, detection.signature)
             )
-            owner = next(known, None) if finding.status == OK else None
+            owner = next(known, None) if detection.status == OK else None
             if owner not in (None, subject):
                 raise FacefuseError(
                     f"{name} is already enrolled as '{owner}', so it cannot be '{subject}' too. Nothing was changed."
                 )
-            if finding.status == OK and owner is None:
+            if detection.status == OK and owner is None:
                 taken.append(scan)
             else:
-                left_out.append((name, "already enrolled" if owner else finding.status))
+                left_out.append((name, "already enrolled" if owner else detection.status))
         return replace(
             self,
             subjects=self.subjects + [dataset.subjects[scan] for scan in taken],
-            signatures=self.signatures + [list(store.findings[scan].signature) for scan in taken],
+            signatures=self.signatures + [list(store.detections[scan].signature) for scan in taken],
             sets={kind: np.concatenate([self.sets.get(kind, data[:0]), data[taken]]) for kind, data in sets.items()},
             synthetic=self.synthetic or dataset.synthetic,
         ), left_out
@@ -158,27 +158,29 @@ class Gallery:
         labels = np.array([numbers[subject] for subject in self.subjects], np.int64)
         return run_task(lambda: Recognizer(self.sets, labels, row, recipe_of(self.config)))
 
-    def identify(self, scan: str | Path, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
+    def identify(self, scan: str | Path, far: float = 0.01, load_options: DatasetConfig | None = None) -> Match:
         """`far` is the share of strangers who may match anyone at all."""
-        return self._match(Path(scan), self.recognizer.threshold(far, len(self.people)), reading)
+        return self._match(Path(scan), self.recognizer.threshold(far, len(self.people)), load_options)
 
-    def verify(self, subject: str, scan: str | Path, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
+    def verify(
+        self, subject: str, scan: str | Path, far: float = 0.01, load_options: DatasetConfig | None = None
+    ) -> Match:
         """The claim is accepted if the match's `subject` is set."""
         self._check_enrolled(subject)
-        match = self._match(Path(scan), self.recognizer.threshold(far, 1), reading)
+        match = self._match(Path(scan), self.recognizer.threshold(far, 1), load_options)
         return match._replace(candidates=[candidate for candidate in match.candidates if candidate[0] == subject])
 
-    def _match(self, path: Path, threshold: float, reading: DatasetConfig | None) -> Match:
-        config, ratio = self._config_for(reading or self.config.dataset), self.config.ratios[0]
+    def _match(self, path: Path, threshold: float, load_options: DatasetConfig | None) -> Match:
+        config, ratio = self._config_for(load_options or self.config.dataset), self.config.ratios[0]
         result = run_task(lambda: process_scan(ScanFile(path), *geometry_settings(config), [ratio]))
         images = result.images.get(ratio)
         if not images:
-            return Match(result.finding.status, [], threshold)
+            return Match(result.detection.status, [], threshold)
         scores = self.recognizer.scores({kind: as_columns(image[None]) for kind, image in images.items()})[0]
         return Match(OK, sorted(zip(self.people, scores.tolist(), strict=True), key=lambda pair: -pair[1]), threshold)
 
-    def _config_for(self, reading: DatasetConfig) -> Config:
-        return self.config.model_copy(update={"dataset": reading})
+    def _config_for(self, load_options: DatasetConfig) -> Config:
+        return self.config.model_copy(update={"dataset": load_options})
 
     def _check_enrolled(self, person: str) -> None:
         if person not in self.subjects:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from facefuse.datasets.dataset import Source
 from facefuse.faces import portraits
-from facefuse.faces.processing import OK, Drawing, Finding, Reading
+from facefuse.faces.processing import OK, Detection, LoadOptions, RenderOptions
 from facefuse.report import face_figures
 from facefuse.report.canvas import Plot
 from facefuse.report.evidence import Evidence
@@ -19,21 +19,24 @@ _SHEET_FACES = 48
 
 def face_plots(evidence: Evidence, confusions: Sequence[Confusion], portable: bool) -> Iterator[Plot]:
     store, dataset = evidence.study.scans, evidence.study.dataset
-    findings, settings = store.findings, (store.reading, store.drawing)
+    detections, settings = store.detections, (store.load_options, store.render_options)
     fits = np.array(
-        [np.nan_to_num(finding.face.fit) if finding.face and finding.status == OK else -1 for finding in findings]
+        [
+            np.nan_to_num(detection.pose.fit) if detection.pose and detection.status == OK else -1
+            for detection in detections
+        ]
     )
 
-    def scan_of(scan: int) -> tuple[Source, Finding]:
-        return dataset.sources[scan].portable() if portable else dataset.sources[scan], findings[scan]
+    def scan_of(scan: int) -> tuple[Source, Detection]:
+        return dataset.sources[scan].portable() if portable else dataset.sources[scan], detections[scan]
 
-    def tile(scan: int, note: str) -> tuple[str, Source, Finding]:
+    def tile(scan: int, note: str) -> tuple[str, Source, Detection]:
         name = dataset.ids[scan]
         return f"{name if len(name) <= 20 else '…' + name[-19:]}\n{note[:20]}", *scan_of(scan)
 
     worst = np.argsort(fits, kind="stable")[:_SHEET_FACES].tolist()
     tiles = [
-        tile(scan, f"fit {fits[scan]:.2f}" if fits[scan] >= 0 else findings[scan].status.partition(":")[0])
+        tile(scan, f"fit {fits[scan]:.2f}" if fits[scan] >= 0 else detections[scan].status.partition(":")[0])
         for scan in worst
     ]
     caption = (
@@ -67,14 +70,26 @@ def face_plots(evidence: Evidence, confusions: Sequence[Confusion], portable: bo
         )
 
 
-def _sheet(tiles: Sequence[tuple[str, Source, Finding]], reading: Reading, drawing: Drawing) -> Figure:
+def _sheet(
+    tiles: Sequence[tuple[str, Source, Detection]], load_options: LoadOptions, render_options: RenderOptions
+) -> Figure:
     return face_figures.contact_sheet(
-        [(label, portraits.thumbnail(source, finding, reading, drawing)) for label, source, finding in tiles]
+        [
+            (label, portraits.thumbnail(source, detection, load_options, render_options))
+            for label, source, detection in tiles
+        ]
     )
 
 
 def _one_face(
-    source: Source, finding: Finding, reading: Reading, drawing: Drawing, ratios: list[float], images_only: bool
+    source: Source,
+    detection: Detection,
+    load_options: LoadOptions,
+    render_options: RenderOptions,
+    ratios: list[float],
+    images_only: bool,
 ) -> Figure:
-    faces = portraits.at_each_ratio(source.read(reading.units, reading.camera), finding, reading, drawing, ratios)
+    faces = portraits.at_each_ratio(
+        source.read(load_options.units, load_options.camera), detection, load_options, render_options, ratios
+    )
     return face_figures.images_of_a_face(faces[0][1]) if images_only else face_figures.at_each_ratio(ratios, faces)

@@ -14,7 +14,7 @@ import psutil
 import pytest
 import trimesh
 
-from facefuse.faces import store as scan_store
+from facefuse.faces import store
 from facefuse.io import atomic
 from tests.support import SMALL, classes, cli, refusal, results, start, write_tables
 
@@ -27,9 +27,9 @@ def scans(faces):
 @pytest.fixture
 def processed(monkeypatch):
     """The scans that have gone through the geometry."""
-    calls, real = [], scan_store.process_scan
+    calls, real = [], store.process_scan
     monkeypatch.setattr(
-        scan_store, "process_scan", lambda source, *rest: calls.append(source.path.name) or real(source, *rest)
+        store, "process_scan", lambda source, *rest: calls.append(source.path.name) or real(source, *rest)
     )
     return calls
 

@@ -20,13 +20,13 @@ def simplify(experiment: Experiment, selection: Selection) -> StageResult:
     ratios = [ratio for ratio in study.ratios(selection) if ratio]
     names = _mesh_names(study.dataset)
     figures: dict[tuple[int, float], Any] = {}
-    wanted, findings = {}, study.scans.prepare([])
+    wanted, detections = {}, study.scans.prepare([])
     failures = experiment.begin_writing()
     for scan, name in enumerate(names):
         record = experiment.cache.get(key_of(key, scan, ratios))
         if record and all(output.is_intact(f"meshes/{ratio_folder(ratio)}/{name}", key) for ratio, *_ in record.facts):
             figures |= {(scan, ratio): rest for ratio, *rest in record.facts}
-        elif findings[scan].face:
+        elif detections[scan].pose:
             wanted[scan] = sorted({100.0, *ratios}, reverse=True)
     for scan, result in study.scans.compute(wanted, with_meshes=True):
         facts = []
@@ -55,7 +55,7 @@ def render(experiment: Experiment, selection: Selection) -> StageResult:
             arrays = {
                 "images": stack,
                 **study.dataset.identities(),
-                "status": [finding.status for finding in study.scans.findings],
+                "status": [detection.status for detection in study.scans.detections],
             }
             experiment.output.write("render", f"images/{ratio_folder(ratio)}/{kind}.npz", npz_bytes(arrays))
             rows.append(

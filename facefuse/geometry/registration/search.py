@@ -29,7 +29,7 @@ _SIDES = (turn(), turn(180), turn(0, -90), turn(0, 90), turn(90), turn(-90))
 _ROLLS = (turn(), turn(roll=180), turn(roll=90), turn(roll=-90))
 
 
-class Face(NamedTuple):
+class Pose(NamedTuple):
     """Where the face is, in the scan's own frame scaled to millimetres."""
 
     scale: float  # millimetres per unit of the scan
@@ -41,7 +41,7 @@ class Face(NamedTuple):
 
 def find_face(
     scan: Mesh, scales: Sequence[float] = (1.0,), nose_mm: Floats | None = None, from_front: bool = False
-) -> Face | None:
+) -> Pose | None:
     """The best fit of the mean face, or None if there is no face.
 
     Each scale is tried in the usual orientation before any other orientation is. `from_front` says that the scanner
@@ -64,13 +64,13 @@ def find_face(
         rank = fit if usual or fit > _CLEAR else fit - 0.07
         if rank > best_rank:
             pose = view.T @ pose
-            best, best_rank = Face(scale, pose[:, :3], pose[:, 3], pose[:, 3], fit), rank
+            best, best_rank = Pose(scale, pose[:, :3], pose[:, 3], pose[:, 3], fit), rank
         if best_rank > _SURE:
             break
     return _polish(scan, best) if best and (best_rank > NO_FACE or nose_mm is not None) else None
 
 
-def crop(scan: Mesh, face: Face, radius_mm: float) -> Mesh:
+def crop(scan: Mesh, face: Pose, radius_mm: float) -> Mesh:
     """The surface within a radius of the nose, turned frontal, with the nose at the origin, wound outwards."""
     matrix = np.ascontiguousarray(face.scale * face.rotation.T)
     vertices, near = _moved(scan.vertices, matrix, face.origin @ face.rotation, float(radius_mm))
@@ -157,7 +157,7 @@ def _nose_candidates(patches: Patches) -> Iterator[tuple[Floats, int]]:
         yield np.reshape(batch, (-1, 3)), keep
 
 
-def _polish(scan: Mesh, face: Face) -> Face:
+def _polish(scan: Mesh, face: Pose) -> Pose:
     """Fit again on a finer sample taken in the face's own frame, where the scan's orientation no longer matters."""
     patches = sample(crop(scan, face, 115.0), 4.0)
     (pose,), _ = icp.refine(icp.describe(patches, with_relief=False), np.eye(3, 4)[None], (6,) * 8)
@@ -167,4 +167,4 @@ def _polish(scan: Mesh, face: Face) -> Face:
     ahead = near[:, 2] - (near[:, 0] ** 2 + near[:, 1] ** 2) / 80
     tip = np.average(near, axis=0, weights=np.exp((ahead - ahead.max()) / 1.0)) if len(near) else np.zeros(3)
     rotation, origin = face.rotation @ pose[:, :3], face.origin + face.rotation @ pose[:, 3]
-    return Face(face.scale, rotation, origin, origin + rotation @ tip, face.fit)
+    return Pose(face.scale, rotation, origin, origin + rotation @ tip, face.fit)
