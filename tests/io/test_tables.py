@@ -189,3 +189,16 @@ def test_what_lies_beside_the_scans_is_passed_over():
 )
 def test_the_databases_names(database, name, subject):
     assert subject_of(name, DATABASES[database]) == subject
+
+
+@pytest.mark.parametrize("mark", ["\u00a0", "\u200b", "\u200e", "\u2060", "\ufeff", "\u00ad", "\u3164", " \u200b "])
+def test_an_invisible_end_does_not_make_another_person(mark):
+    comparisons = read_scores(saved(f"a,a{mark},p,2\nb,{mark}a,p,1\nb{mark},b,q,3\n"))
+    assert comparisons.genuine.tolist() == [True, False, True]
+    assert read_manifest(saved(f"path,subject\n1.ply,a\n2.ply,a{mark}\n"), None, None).people == ["a"]
+    np.savez("a.npz", features=np.eye(2) / 2, labels=["a", f"a{mark}"])
+    assert features(Path("a.npz")).people == ["a"]
+
+
+def test_a_joiner_within_a_name_is_part_of_it():
+    assert read_manifest(saved("path,subject\n1.ply,a\u200cb\n"), None, None).people == ["a\u200cb"]
