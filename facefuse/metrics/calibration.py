@@ -28,14 +28,23 @@ def calibrate(scores: Scores) -> Calibration:
 
     steps = (len(side) // _MOST_SCORES + 1 for side in (scores.genuine, scores.impostor))
     sides = (side[step // 2 :: step] for side, step in zip((scores.genuine, scores.impostor), steps, strict=True))
-    genuine, impostor = (side[np.isfinite(side)] for side in sides)
-    values = np.r_[genuine, impostor]
+    genuine, impostor = sides
+    values = _finite(np.r_[genuine, impostor])
     centre, spread = values.mean(), values.std() or 1.0
     # The weak penalty only keeps the slope finite where the two kinds do not overlap.
     model = LogisticRegression(C=100, class_weight="balanced", tol=1e-8)
     model.fit(((values - centre) / spread)[:, None], np.arange(len(values)) < len(genuine))
     slope = max(float(model.coef_[0, 0]), 1e-6) / spread
     return Calibration(float(slope), float(model.intercept_[0] - slope * centre))
+
+
+def _finite(scores: Floats) -> Floats:
+    """An infinite score is only the most extreme one: it lies one standard deviation beyond the finite ones."""
+    finite = scores[np.isfinite(scores)]
+    if not len(finite):
+        return np.sign(scores)
+    margin = finite.std() or 1.0
+    return np.clip(scores, finite.min() - margin, finite.max() + margin)
 
 
 def bayes_threshold(prior: float = 0.5, cost_fa: float = 1.0, cost_fr: float = 1.0) -> float:
