@@ -32,7 +32,7 @@ class Common:
 
         start_logging(self.quiet)
         while self.plugin:
-            runpy.run_path(self.plugin.pop(0))
+            runpy.run_path(str(Path(self.plugin.pop(0)).resolve()))
 
     def load(self, base: dict[str, Any] | None = None) -> "Config":
         from facefuse.config.loading import load_config

@@ -1,9 +1,7 @@
 """Results by the hash of all that they depend on. An entry that is damaged counts as absent."""
 
 import hashlib
-import inspect
 import json
-import zlib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -13,11 +11,13 @@ import numpy as np
 from xxhash import xxh3_64
 
 from facefuse.io.atomic import write_atomic
-
-_PACKAGE = Path(__file__).resolve().parent.parent
+from facefuse.runtime.fingerprints import exact_fingerprint, is_built_in
+from facefuse.versions import library_versions, source_files, source_hash
 
 
 class Record(NamedTuple):
+    """What one entry of the cache holds."""
+
     facts: Any  # anything that JSON holds
     arrays: Mapping[str, np.ndarray] = {}
 
@@ -29,9 +29,11 @@ class Cache:
         self.folder = folder
 
     def has(self, key: str) -> bool:
+        """Whether there is an entry, without reading it. It may still prove to be damaged."""
         return self._path(key).exists()
 
     def get(self, key: str) -> Record | None:
+        """The entry, or None if it is absent or damaged. Its arrays are read-only."""
         try:
             data = self._path(key).read_bytes()
         except OSError:
@@ -47,6 +49,7 @@ class Cache:
         return Record(facts, arrays)
 
     def put(self, key: str, record: Record) -> None:
+        """Store an entry, whole or not at all."""
         layout = [(name, array.dtype.str, array.shape, array.size) for name, array in record.arrays.items()]
         header = json.dumps([record.facts, layout], default=lambda value: value.tolist()).encode()
         parts: list[bytes | memoryview] = [
@@ -69,30 +72,23 @@ class MemoryCache:
 
 
 def key_of(*parts: Any) -> str:
+    """A short hash of values that JSON can hold, to name an entry by."""
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:40]
 
 
 @cache
-def code_version(*packages: str) -> str:
-    """The version of an algorithm is the hash of its source, so that nobody can forget to raise it."""
-    paths = sorted(
-        path
-        for package in packages or ("",)
-        for path in (_PACKAGE / package).rglob("*.*")
-        if path.suffix in (".py", ".html", ".css")
-    )
-    return key_of([zlib.crc32(path.read_bytes().replace(b"\r\n", b"\n")) for path in paths])
+def code_version(*modules: str, without: tuple[str, ...] = ()) -> str:
+    """The part of a key that changes with the code that makes the entry: our source, and the libraries' versions.
+
+    It covers these modules and all that they import, as `source_files` finds them; with no names, all of facefuse.
+    """
+    files = source_files(*modules or ("",), without=without)
+    return key_of(source_hash(files), library_versions(files))
 
 
 def fingerprint(function: Any) -> str:
-    """What identifies a user's own function or class; empty for ours, which `code_version` covers."""
-    inner = getattr(function, "func", function)
-    if getattr(inner, "__module__", "").startswith("facefuse."):
-        return ""
-    import cloudpickle
-
-    source = Path(getattr(inspect.getmodule(inner), "__file__", None) or "")
-    return hashlib.sha256(cloudpickle.dumps(function) + (source.read_bytes() if source.is_file() else b"")).hexdigest()
+    """The part of a key that changes with a plug-in. It is empty for a built-in, which `code_version` covers."""
+    return "" if is_built_in(function) else exact_fingerprint(function)
 
 
 def _checksum(key: str, *parts: bytes | memoryview) -> bytes:

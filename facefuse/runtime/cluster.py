@@ -4,19 +4,22 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
+from functools import cache
 from typing import Any, TypeVar
 
 import facefuse
 from facefuse.errors import FacefuseError
 from facefuse.extras import import_extra
-from facefuse.runtime.cache import code_version
 from facefuse.runtime.workers import Progress, Workers, no_progress
+from facefuse.versions import source_files, source_hash
 
 T = TypeVar("T")
 _CONNECT_SECONDS, _NO_WORKERS_SECONDS = 4, 30
 
 
 class Cluster(Workers):
+    """The workers of a running Dask scheduler. They need this version of facefuse, but no shared disk."""
+
     remote = True
 
     def __init__(self, address: str, progress: Progress = no_progress) -> None:
@@ -48,15 +51,18 @@ class Cluster(Workers):
         self._client.close()
 
     def submit(self, task: Callable[[], T]) -> Future[T]:
+        """Start one task on the cluster."""
         return self._remote.submit(_version_guard(), task)
 
     def map(self, *arguments: Any, **options: Any) -> Iterator[tuple[int, Any]]:
+        """As `Workers.map`, with a failure of the cluster put into words."""
         try:
             yield from super().map(*arguments, **options)
         except self._failures as error:
             raise FacefuseError(f"The cluster at {self._address} failed: {error}") from error
 
     def check(self) -> None:
+        """Stop waiting if the scheduler, or the last of its workers, has gone."""
         if self._client.status != "running":
             raise FacefuseError(f"The scheduler at {self._address} has gone. Run again; finished work is kept.")
         if self._client.nthreads():
@@ -67,17 +73,22 @@ class Cluster(Workers):
             )
 
 
+@cache
+def installed_version() -> str:
+    """The release and a hash of its source, which every worker must share with the command."""
+    return f"{facefuse.__version__} ({source_hash(source_files(''))[:8]})"
+
+
 def _version_guard() -> Callable[[Callable[[], Any]], Any]:
     """A function that runs a task only on our version. It travels by value, so any worker can run it."""
-    ours = f"{facefuse.__version__} ({code_version()[:8]})"
+    ours = installed_version()
 
     def guarded(task: Callable[[], Any]) -> Any:
         try:
-            import facefuse
-            from facefuse.runtime.cache import code_version
+            from facefuse.runtime.cluster import installed_version
             from facefuse.runtime.workers import run_task
 
-            theirs = f"{facefuse.__version__} ({code_version()[:8]})"
+            theirs = installed_version()
         except ImportError:
             theirs = "in another version or not at all"
         if theirs != ours:

@@ -1,0 +1,72 @@
+"""A compiled kernel is kept while all that made it stands, and a cache that fails only costs time."""
+
+import runpy
+import shutil
+from pathlib import Path
+
+import numba
+import pytest
+from numba.core.caching import _CacheLocator
+
+from facefuse import versions
+from facefuse.kernel import is_cached
+from tests.support import ROOT
+
+
+@pytest.fixture
+def package(monkeypatch):
+    """A copy of the source, which stands for the installed one."""
+    copy = Path(shutil.copytree(ROOT / "facefuse", "facefuse", ignore=shutil.ignore_patterns("__pycache__"))).resolve()
+    monkeypatch.setattr(versions, "_PACKAGE", copy)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(Path("compiled").resolve()))
+    Path("loop.py").write_text(
+        "from facefuse.geometry import mesh\nfrom facefuse.kernel import kernel\n"
+        "@kernel\ndef twice(n):\n    return 2 * n\n"
+    )
+    yield copy
+    forget_the_source()
+
+
+def forget_the_source():
+    for function in vars(versions).values():
+        if hasattr(function, "cache_clear"):
+            function.cache_clear()
+
+
+def was_compiled():
+    """Call the kernel as a new process would."""
+    forget_the_source()
+    twice = runpy.run_path("loop.py", run_name=__name__)["twice"]
+    assert twice(21) == 42 and is_cached(twice)
+    return not twice.stats.cache_hits
+
+
+@pytest.mark.parametrize(
+    ("name", "compiled"), [("geometry/vectors.py", True), ("kernel.py", True), ("report/page.py", False)]
+)
+def test_a_kernel_is_compiled_again_when_a_file_that_it_draws_on_changes(package, name, compiled):
+    assert was_compiled() and not was_compiled()
+    (package / name).write_text((package / name).read_text() + "CHANGED = True\n")
+    assert was_compiled() == compiled
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", ["emptied", "cut", "overwritten"])
+def test_a_damaged_cache_is_mended(package, suffix, damage):
+    assert was_compiled()
+    (path,) = Path("compiled").rglob(f"*.{suffix}")
+    data = path.read_bytes()
+    path.write_bytes({"emptied": b"", "cut": data[:200], "overwritten": data[:200] + bytes(99) + data[299:]}[damage])
+    assert was_compiled() and not was_compiled()
+
+
+@pytest.mark.parametrize("allowed", [0, 1])
+def test_a_kernel_runs_with_nowhere_to_keep_it(package, monkeypatch, allowed):
+    calls = iter(range(allowed))
+
+    def refuse(_):
+        if next(calls, None) is None:
+            raise PermissionError
+
+    monkeypatch.setattr(_CacheLocator, "ensure_cache_path", refuse)
+    assert was_compiled() and was_compiled()
