@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The exceptions that users are meant to see, and words for their messages."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -6,6 +6,10 @@ from collections.abc import Iterable, Sequence
 
 class FacefuseError(ValueError):
     """A mistake in the input. The message names the file or key, the cause and the remedy."""
+
+
+class OwnFailureError(RuntimeError):
+    """facefuse or the machine failed, and the input is not to blame. It must never count as a failed scan."""
 
 
 def some(items: Sequence[object], most: int = 8) -> str:

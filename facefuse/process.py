@@ -8,8 +8,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_DEFAULT = signal.default_int_handler
-
 
 def tune_process() -> None:
     """For a process that is our own: the command, or a worker. A program that imports us keeps its settings."""
@@ -24,20 +22,24 @@ def tune_process() -> None:
 @contextmanager
 def interruptible() -> Iterator[None]:
     """Ctrl-C here ends in KeyboardInterrupt. A kernel would make it a SystemError, and an import may swallow it."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is not _DEFAULT:
+    outer = signal.getsignal(signal.SIGINT)
+    is_ours = outer is signal.default_int_handler or isinstance(outer, _CtrlC)
+    if threading.current_thread() is not threading.main_thread() or not is_ours:
         yield
         return
-    pressed = False
-
-    def press(*_: object) -> None:
-        nonlocal pressed
-        pressed = True
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, press)
+    handler = outer if isinstance(outer, _CtrlC) else _CtrlC()
+    signal.signal(signal.SIGINT, handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, _DEFAULT)
-        if pressed:
+        signal.signal(signal.SIGINT, outer)
+        if handler.pressed:
             raise KeyboardInterrupt from None
+
+
+class _CtrlC:
+    pressed = False
+
+    def __call__(self, *_: object) -> None:
+        self.pressed = True
+        raise KeyboardInterrupt

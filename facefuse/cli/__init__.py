@@ -7,8 +7,8 @@ import click
 from facefuse import __version__
 from facefuse.cli import galleries, scans, scores, stages
 from facefuse.cli.options import common_options
-from facefuse.errors import FacefuseError, suggest
-from facefuse.process import tune_process
+from facefuse.errors import FacefuseError, OwnFailureError, suggest
+from facefuse.process import interruptible, tune_process
 
 
 class _Main(click.Group):
@@ -23,9 +23,14 @@ class _Main(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         tune_process()
         try:
-            return super().invoke(ctx)
-        except FacefuseError as error:
+            with interruptible():
+                return super().invoke(ctx)
+        except (FacefuseError, OwnFailureError) as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "There is not enough memory. Run again with fewer jobs (-j); finished work is kept."
+            ) from error
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -18,7 +18,7 @@ _ASKING = stacked(
     click.argument("scans", metavar="SCAN...", nargs=-1, required=True, type=FILE),
     _GALLERY,
     click.option(
-        "--far", type=CHANCE, default=0.01, metavar="F", help="The share of strangers that may be accepted. [0.01]"
+        "--far", type=CHANCE, default=0.01, metavar="F", help="The share of impostors that may be accepted. [0.01]"
     ),
     json_option,
     common_options,
@@ -45,9 +45,9 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
       facefuse enroll -g people.gallery --remove s41
     """
     from facefuse.cli.terminal import print_table, say
-    from facefuse.evaluation.recognizer import TooFewPeopleError
     from facefuse.io.cells import clean_text
     from facefuse.recognition.gallery import Gallery
+    from facefuse.runtime.locks import changing
 
     options = common()
     if bool(scans) != bool(subject and subject.strip()) or sum(map(bool, (scans, options.input, remove, listing))) > 1:
@@ -55,22 +55,28 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
     if listing:
         print_table("", ["subject", "scans"], Gallery.load(path).people.items())
         return
-    gallery = (
-        Gallery.load(path).remove([*map(clean_text, remove)])
-        if remove
-        else _added(path, clean_text(subject or ""), scans)
-    )
+    with changing(path):
+        if remove:
+            gallery = Gallery.load(path).remove([clean_text(person) for person in remove])
+        else:
+            gallery = _added(path, clean_text(subject or ""), scans)
+        outlook = _outlook(gallery)
+        gallery.save(path)
+    synthetic = ", synthetic faces among them" if gallery.synthetic else ""
+    say(f"{path} holds {len(gallery.subjects):,} scans of {len(gallery.people):,} people{synthetic}.\n{outlook}")
+
+
+def _outlook(gallery: "Gallery") -> str:
+    """How well `identify` should do, or why it cannot be used."""
+    from facefuse.evaluation.recognizer import TooFewPeopleError
+    from facefuse.recognition.gallery import PlugInChangedError
+
     try:
         threshold = gallery.recognizer.threshold(0.01, len(gallery.people))
         missed = gallery.recognizer.expected_misses(threshold)
-        outlook = f"At a FAR of 1 %, expect identify to name about {100 * (1 - missed):.0f} % of their new scans."
-    except TooFewPeopleError as error:
-        outlook = str(error)
-    gallery.save(path)
-    say(
-        f"{path} holds {len(gallery.subjects):,} scans of {len(gallery.people):,} "
-        f"people{', synthetic faces among them' * gallery.synthetic}.\n{outlook}"
-    )
+    except (TooFewPeopleError, PlugInChangedError) as error:
+        return str(error)
+    return f"At a FAR of 1 %, expect identify to name about {100 * (1 - missed):.0f} % of their new scans."
 
 
 def _added(path: Path, subject: str, scans: tuple[Path, ...]) -> "Gallery":

@@ -33,7 +33,7 @@ def init(folder: Path) -> None:
         raise FacefuseError(f"{target} exists already. Move it away, or edit it.")
     announce_compiling()
     text, notes = suggest_config(Path(options.input or folder), target, options.load().dataset.depth)
-    write_atomic(target, text.encode())
+    write_atomic(target, text.encode(), public=True)
     say("\n".join([*notes, f"Wrote {target}. Next: facefuse run" + f" -c {target}" * bool(options.output)]))
 
 
@@ -83,7 +83,7 @@ def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
     if png:
         from facefuse.report.canvas import check_target
 
-        check_target(png)
+        check_target(png, scans)
         if len(scans) > 50:
             raise FacefuseError(
                 "--png draws at most 50 scans. Name fewer, or use 'facefuse render' for a contact sheet."

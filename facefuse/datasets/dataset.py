@@ -1,5 +1,6 @@
 """A dataset: who each scan is of, where it comes from, and what else is known about it."""
 
+import errno
 import hashlib
 import io
 from dataclasses import dataclass, field
@@ -26,11 +27,15 @@ class ScanFile(NamedTuple):
     data: bytes | None = None  # the contents, for a worker that cannot see the file
 
     def read(self, units: str, camera: Camera) -> Scan:
+        """The scan. If it cannot be read, the error gives the cause, and leaves it to the caller to name the file."""
         try:
-            with self.path.open("rb") if self.data is None else io.BytesIO(self.data) as file:
-                return read_scan(file, self.path.name, units, camera)
+            file = self.path.open("rb") if self.data is None else io.BytesIO(self.data)
         except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):  # the machine's fault, and not the file's
+                raise
             raise FacefuseError(str(error.strerror).lower()) from error
+        with file:
+            return read_scan(file, self.path.name, units, camera)
 
     def digest(self) -> str:
         """Of the contents. A file that cannot be read has a digest too, and says why when it is read."""

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from facefuse.datasets.dataset import Dataset, ScanFile
 from facefuse.errors import FacefuseError, some
-from facefuse.io.depth import image_bits
+from facefuse.io.cells import clean_text
+from facefuse.io.depth_images import image_bits
+from facefuse.io.journal import JOURNAL, without_results
 from facefuse.io.scans import DEPTH_FORMATS, MESH_FORMATS, format_of
 
 log = logging.getLogger(__name__)
 
-# A folder with the first file holds facefuse's own output, and one with the second holds synthetic faces.
-OUTPUT_MARK, SYNTHETIC_MARK = ".facefuse", "SYNTHETIC.txt"
+# A folder with this file holds synthetic faces.
+SYNTHETIC_MARK = "SYNTHETIC.txt"
 # How the public databases name their files. The first group is the subject.
 DATABASES = {
     "frgc": r"^(\d{5})d\d+\.abs",
@@ -26,18 +28,25 @@ DATABASES = {
 
 
 def scan_files(folder: Path) -> list[Path]:
-    """The scans under a folder, without the textures, photographs and system files that lie beside them."""
+    """The scans under a folder, without the textures, photographs, system files and results that lie among them."""
     paths: list[Path] = []
+    outputs: list[Path] = []
 
     def refuse(error: OSError) -> None:
         raise FacefuseError(f"Cannot list {error.filename}: {error.strerror}.")
 
     for here, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         real = Path(here).resolve()
+        if JOURNAL.parent.name in folders:
+            outputs.append(Path(here))
         folders[:] = [name for name in folders if not _passed_over(Path(here, name), real)]
         paths += (
             Path(here, name) for name in names if name[0] != "." and format_of(name) in MESH_FORMATS | DEPTH_FORMATS
         )
+    for output in outputs:
+        others = without_results(paths, output)
+        if others or output != folder:  # where the folder holds nothing but results, they are what the user means
+            paths = others
     bits = {path: image_bits(path) for path in paths if format_of(path.name) in ("png", "tif", "tiff")}
     if any(format_of(path.name) in MESH_FORMATS for path in paths):
         # Beside meshes, a picture with a mesh's name is its texture, whatever its depth of colour.
@@ -77,11 +86,15 @@ def read_folder(folder: Path, pattern: str | None) -> Dataset:
 
 
 def subject_of(scan: str, pattern: str | None) -> str:
-    """Empty where the scan's id does not say."""
+    """Whose a scan is, by its path under the dataset's folder. Empty where the path does not say."""
+    *folders, name = scan.split("/")
+    folders = [clean_text(folder) for folder in folders]
     if pattern is None:
-        return scan.partition("/")[0] if "/" in scan else ""
-    found = re.search(pattern, scan.rpartition("/")[2], re.IGNORECASE) or re.search(pattern, scan, re.IGNORECASE)
-    return (found.groupdict().get("subject") or found[1] or "") if found else ""
+        return folders[0] if folders else ""
+    for text in name, "/".join([*folders, name]), scan:
+        if found := re.search(pattern, text, re.IGNORECASE):
+            return clean_text(found.groupdict().get("subject") or found[1] or "")
+    return ""
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -91,7 +104,7 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 
 def _passed_over(folder: Path, parent: Path) -> bool:
     loops = folder.is_symlink() and parent.is_relative_to(folder.resolve())
-    return loops or folder.name[0] == "." or folder.name == "__MACOSX" or (folder / OUTPUT_MARK).exists()
+    return loops or folder.name[0] == "." or folder.name == "__MACOSX"
 
 
 def _tidy(name: str) -> str:

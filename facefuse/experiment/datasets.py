@@ -10,12 +10,14 @@ from facefuse.datasets.folders import read_folder, subject_of
 from facefuse.datasets.manifest import read_manifest
 from facefuse.errors import FacefuseError
 from facefuse.extras import import_extra
+from facefuse.io.cells import clean_text
 from facefuse.io.depth import NO_CAMERA
 from facefuse.io.scans import DEPTH_FORMATS, MESH_FORMATS, format_of
 from facefuse.runtime.cache import key_of
 
 
 def open_dataset(config: Config) -> Dataset:
+    """List the scans and read the feature tables. No scan is read yet."""
     settings, scans = config.dataset, None
     if settings.pattern and not settings.path:
         raise FacefuseError("dataset.pattern needs a folder of scans. Name it with -i, or as dataset.path.")
@@ -35,6 +37,12 @@ def open_dataset(config: Config) -> Dataset:
     return read_features(settings.features, scans, settings.label, other, settings.encoding)
 
 
+def input_files(config: Config, dataset: Dataset) -> list[Path]:
+    """Every scan of the dataset, and every other file that the config gives the run to read."""
+    scans = [source.path for source in dataset.sources if isinstance(source, ScanFile)]
+    return [*scans, *_paths_in(config.model_dump(exclude={"output", "cache", "sweep"}))]
+
+
 def data_hash(dataset: Dataset, digests: list[str]) -> str:
     """Of the contents, names and labels, wherever the files lie."""
     tables = {name: hashlib.sha256(values.tobytes()).hexdigest() for name, values in dataset.tables.items()}
@@ -44,11 +52,20 @@ def data_hash(dataset: Dataset, digests: list[str]) -> str:
     )
 
 
+def _paths_in(setting: object) -> list[Path]:
+    if isinstance(setting, dict):
+        setting = list(setting.values())
+    if isinstance(setting, list):
+        return [path for each in setting for path in _paths_in(each)]
+    return [setting] if isinstance(setting, Path) else []
+
+
 def _open_scans(path: Path, pattern: str | None, encoding: str | None) -> Dataset:
     if not path.exists():
         raise FacefuseError(f"dataset.path: {path} does not exist. Name a folder of scans, a CSV manifest or one scan.")
     if path.is_dir():
         return read_folder(path, pattern)
     if format_of(path.name) in MESH_FORMATS | DEPTH_FORMATS:
-        return Dataset(str(path), [path.name], [subject_of(path.name, pattern) or path.parent.name], [ScanFile(path)])
+        subject = subject_of(path.name, pattern) or clean_text(path.parent.name)
+        return Dataset(str(path), [path.name], [subject], [ScanFile(path)])
     return read_manifest(path, pattern, encoding)

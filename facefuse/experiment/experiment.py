@@ -10,7 +10,7 @@ from facefuse.config.loading import sweep_points
 from facefuse.config.schema import Config
 from facefuse.datasets.dataset import Dataset
 from facefuse.errors import FacefuseError
-from facefuse.experiment.datasets import open_dataset
+from facefuse.experiment.datasets import input_files, open_dataset
 from facefuse.experiment.evaluated import Ratio
 from facefuse.experiment.results import scans_table
 from facefuse.experiment.study import Selection, Study
@@ -19,7 +19,8 @@ from facefuse.faces.processing import OK
 from facefuse.faces.store import digest_scans
 from facefuse.io.tables import csv_bytes
 from facefuse.io.yaml_text import yaml_text
-from facefuse.runtime.cache import Cache, key_of
+from facefuse.runtime.cache import Cache, fingerprint, key_of
+from facefuse.runtime.fingerprints import plug_ins
 from facefuse.runtime.output import Output
 from facefuse.runtime.workers import Workers
 
@@ -41,12 +42,13 @@ class Experiment:
 
     def __init__(self, config: Config, workers: Workers) -> None:
         self.config, self.workers = config, workers
-        self.output = Output(config.output)
         self.cache = Cache(config.cache or config.output / "cache")
         self._opened: dict[str, tuple[Dataset, list[str]]] = {}
         self.points = [(point, self._study(each)) for point, each in sweep_points(config)]
         # The stages before `evaluate`, and the body of the report, show a sweep's first point.
         self.study = self.points[0][1]
+        inputs = (path for _, study in self.points for path in input_files(study.config, study.dataset))
+        self.output = Output(config.output, dict.fromkeys(inputs))
 
     def check(self, stage: str, selection: Selection) -> None:
         """Find what can be found wrong with a stage before any work is done."""
@@ -76,15 +78,15 @@ class Experiment:
         evaluate = key_of(
             [(point, each.key(each.plan(Selection())), each.config.ratios) for point, each in self.points]
         )
+        named_methods = [method for method in config.methods if "=" in method]
+        added = {title: fingerprint(function) for title, function in plug_ins().items()}
         return {
             "config": key_of(self.config.settings()),
             "scans": scans,
             "simplify": key_of(scans, config.preprocess.crop_mm, config.simplify.engine, config.ratios),
             "render": key_of(scans, study.scans.render_key, config.ratios),
             "extract": key_of(study.features_key, config.ratios),
-            "fuse": key_of(
-                study.features_key, config.ratios, config.fusion.model_dump(), [m for m in config.methods if "=" in m]
-            ),
+            "fuse": key_of(study.features_key, config.ratios, config.fusion.model_dump(), named_methods, added),
             "evaluate": evaluate,
             "report": key_of(evaluate, self.config.report.model_dump()),
         }

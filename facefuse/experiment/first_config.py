@@ -12,6 +12,7 @@ from facefuse.datasets.folders import DATABASES, read_folder, scan_files, subjec
 from facefuse.datasets.manifest import read_manifest
 from facefuse.errors import FacefuseError
 from facefuse.geometry.registration.search import find_face
+from facefuse.io.journal import without_results
 from facefuse.io.scans import DEPTH_FORMATS, format_of, units_of
 
 # Tried in order on a flat folder: up to the last separator before a number, the first separator, the last.
@@ -73,9 +74,8 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
 
 
 def _find_layout(folder: Path) -> tuple[Dataset, Path, str | None, str]:
-    for manifest in sorted(
-        path for path in folder.iterdir() if path.suffix.lower() in (".csv", ".tsv") and path.name[0] != "."
-    ):
+    tables = [path for path in folder.iterdir() if path.suffix.lower() in (".csv", ".tsv") and path.name[0] != "."]
+    for manifest in sorted(without_results(tables, folder)):
         try:
             dataset = read_manifest(manifest, None, None)
         except FacefuseError:

@@ -23,7 +23,7 @@ def write_synthetic(folder: Path, settings: Synthetic, workers: Workers) -> None
 
     def write(name: str, data: bytes) -> None:
         if not (folder / name).exists():
-            write_atomic(folder / name, data)
+            write_atomic(folder / name, data, public=True)
         elif (folder / name).read_bytes() != data:
             raise FacefuseError(f"{folder / name} is in the way. Choose a new or empty folder.")
 

@@ -5,9 +5,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError
-from facefuse.geometry.mesh import Mesh
-from facefuse.geometry.triangulate import triangulate_grid
 from facefuse.io import limits
 from facefuse.io.text import parse_numbers
 
@@ -15,7 +14,8 @@ _HEADER = re.compile(rb"\W*(\d{1,9}) +rows\s+(\d{1,9}) +columns\s+pixels[^\n]*\n
 _NO_READING = -999999
 
 
-def read_abs(file: BinaryIO) -> Mesh:
+def read_abs(file: BinaryIO) -> Floats:
+    """(rows, columns, 3) points, which are NaN where the scanner had no reading."""
     header = _HEADER.match(file.read(256))
     if not header:
         raise FacefuseError("it does not start with the lines 'R rows', 'C columns' and 'pixels (flag X Y Z):'")
@@ -28,4 +28,4 @@ def read_abs(file: BinaryIO) -> Mesh:
     flag, *planes = values.reshape(4, rows, columns)
     points = np.stack(planes, axis=-1)
     points[(flag == 0) | ~(points[..., 2] > _NO_READING)] = np.nan
-    return triangulate_grid(points)
+    return points

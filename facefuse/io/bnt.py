@@ -5,13 +5,13 @@ from typing import BinaryIO
 
 import numpy as np
 
+from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError
-from facefuse.geometry.mesh import Mesh
-from facefuse.geometry.triangulate import triangulate_grid
 from facefuse.io import limits
 
 
-def read_bnt(file: BinaryIO) -> Mesh:
+def read_bnt(file: BinaryIO) -> Floats:
+    """(rows, columns, 3) points, which are NaN where the scanner had no reading."""
     try:
         rows, columns, no_reading, name_length = struct.unpack("<HHdH", file.read(14))
         (count,) = struct.unpack(f"<{name_length}xI", file.read(name_length + 4))
@@ -26,4 +26,4 @@ def read_bnt(file: BinaryIO) -> Mesh:
     planes = np.frombuffer(data, "<f8", count).reshape(5, rows, columns)
     points = np.stack(list(planes[:3, ::-1]), axis=-1)  # row 0 is the bottom
     points[points[..., 2] == no_reading] = np.nan
-    return triangulate_grid(points)
+    return points

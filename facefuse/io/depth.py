@@ -1,17 +1,13 @@
-"""Depth maps: PNG, TIFF and NPY."""
+"""From a depth map, of any format, to a surface."""
 
-import warnings
-from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.triangulate import smooth_depth, triangulate_grid
-from facefuse.io import limits
 
 NO_CAMERA = (
     "a depth map needs its camera: set dataset.depth.fx and dataset.depth.fy (perspective, in pixels), "
@@ -20,6 +16,8 @@ NO_CAMERA = (
 
 
 class Camera(NamedTuple):
+    """How a depth map was taken: in perspective (`fx`, `fy`, in pixels) or orthographically (`pixel_mm`)."""
+
     fx: float | None = None
     fy: float | None = None
     cx: float | None = None
@@ -30,43 +28,8 @@ class Camera(NamedTuple):
 
     @property
     def is_known(self) -> bool:
+        """Whether there is enough here to turn pixels into millimetres."""
         return bool(self.fx or self.fy or self.pixel_mm)
-
-
-def read_image(file: BinaryIO) -> Floats:
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=["PNG", "TIFF"]) as image:
-            limits.check(image.width * image.height, limits.PIXELS, "pixels")
-            if _bits(image) == 0:
-                raise FacefuseError(f"it is a colour picture ({image.mode}), not a depth map with one channel")
-            return np.array(image, np.float64)
-    except UnidentifiedImageError as error:
-        raise FacefuseError("it is not a PNG or TIFF image") from error
-
-
-def read_npy(file: BinaryIO) -> Floats:
-    version = np.lib.format.read_magic(file)
-    read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-    shape, _, dtype = read_header(file)
-    sides = [side for side in shape if side != 1]
-    if len(sides) != 2 or min(sides) < 8 or dtype.kind not in "iuf":
-        raise FacefuseError(f"it holds an array of {dtype} with shape {shape}, not a depth map of rows and columns")
-    limits.check(sides[0] * sides[1], limits.PIXELS, "pixels")
-    file.seek(0)
-    return np.load(file, allow_pickle=False).reshape(sides).astype(np.float64)
-
-
-def image_bits(path: Path) -> int | None:
-    """Bits a pixel if the picture has one channel, 0 if it is in colour, and None if it cannot be opened."""
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG", "TIFF"]) as image:
-            return _bits(image)
-    except (OSError, ValueError, Image.DecompressionBombError):
-        return None
-
-
-def _bits(image: Image.Image) -> int:
-    return 8 if image.mode == "L" else 16 if image.mode[0] in "IF" else 0
 
 
 def unproject(counts: Floats, camera: Camera) -> Mesh:

@@ -5,26 +5,36 @@ import io
 import logging
 import warnings
 from collections.abc import Callable
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from facefuse.arrays import Floats
-from facefuse.errors import FacefuseError
+from facefuse.errors import FacefuseError, OwnFailureError
 from facefuse.geometry.mesh import Mesh, weld
-from facefuse.io import depth, limits, meshes
+from facefuse.geometry.triangulate import triangulate_grid
+from facefuse.io import depth, limits
 from facefuse.io.abs import read_abs
 from facefuse.io.bnt import read_bnt
+from facefuse.io.depth_images import read_image
+from facefuse.io.glb import read_glb
+from facefuse.io.npy import read_npy
+from facefuse.io.obj import read_obj
+from facefuse.io.off import read_off
 from facefuse.io.pcd import read_pcd
+from facefuse.io.ply import read_ply
+from facefuse.io.stl import read_stl
 from facefuse.io.vrml import read_vrml
+from facefuse.io.xyz import read_xyz
 
-MESH_FORMATS: dict[str, Callable[[BinaryIO], Mesh]] = {
-    "ply": meshes.read_ply,
-    "obj": meshes.read_obj,
-    "stl": meshes.read_stl,
-    "off": meshes.read_off,
-    "glb": meshes.read_glb,
-    "xyz": meshes.read_xyz,
+# A reader gives a mesh, or a grid of points to be triangulated.
+MESH_FORMATS: dict[str, Callable[[BinaryIO], Mesh | Floats]] = {
+    "ply": read_ply,
+    "obj": read_obj,
+    "stl": read_stl,
+    "off": read_off,
+    "glb": read_glb,
+    "xyz": read_xyz,
     "pcd": read_pcd,
     "wrl": read_vrml,
     "vrml": read_vrml,
@@ -32,11 +42,13 @@ MESH_FORMATS: dict[str, Callable[[BinaryIO], Mesh]] = {
     "bnt": read_bnt,
 }
 DEPTH_FORMATS: dict[str, Callable[[BinaryIO], Floats]] = {
-    "png": depth.read_image,
-    "tif": depth.read_image,
-    "tiff": depth.read_image,
-    "npy": depth.read_npy,
+    "png": read_image,
+    "tif": read_image,
+    "tiff": read_image,
+    "npy": read_npy,
 }
+# The module that reads each format, as `code_version` names it.
+READERS = {kind: read.__module__.removeprefix("facefuse.") for kind, read in (MESH_FORMATS | DEPTH_FORMATS).items()}
 MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
 # From a tight crop of a face to a room.
 _EXTENT_MM = (70.0, 12_000.0)
@@ -45,12 +57,15 @@ logging.getLogger("trimesh").setLevel(logging.CRITICAL)
 
 
 class Scan(NamedTuple):
+    """What a file holds, in the file's own units and frame."""
+
     mesh: Mesh
     scales: tuple[float, ...]  # the millimetres per unit that it might be in, likeliest first
     from_front: bool = False  # whether the scanner is known to look down -z
 
     @property
     def likeliest_scale(self) -> float:
+        """The millimetres per unit to assume where no face has settled it."""
         return self.scales[0] if self.scales else 1.0
 
 
@@ -60,6 +75,7 @@ def format_of(name: str) -> str:
 
 
 def units_of(scale: float) -> str:
+    """The name of the unit that is this many millimetres long."""
     return next(name for name, millimetres in MM_PER_UNIT.items() if millimetres == scale)
 
 
@@ -68,18 +84,12 @@ def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Came
     kind, camera = format_of(name), camera or depth.Camera()
     if kind not in MESH_FORMATS | DEPTH_FORMATS:
         raise FacefuseError(f"'.{kind}' is not a scan format; use one of {', '.join(MESH_FORMATS | DEPTH_FORMATS)}")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            file = _unpacked(file)
-            if kind in DEPTH_FORMATS:
-                # Its mesh is sound by construction. With no readings it is a capture that failed, not a damaged file.
-                mesh = depth.unproject(DEPTH_FORMATS[kind](file), camera)
-                return Scan(mesh, (1.0,), from_front=camera.pixel_mm is None)
-            mesh = weld(*MESH_FORMATS[kind](file))
-    except FacefuseError:
-        raise
-    except Exception as error:  # the libraries raise every kind of exception on a damaged file
-        raise FacefuseError(f"it is damaged, or not in {kind.upper()} format ({error})") from error
+    with warnings.catch_warnings(action="ignore"):
+        contents = _parse(file, kind)
+        if kind in DEPTH_FORMATS:
+            # Its mesh is sound by construction. With no readings it is a capture that failed, not a damaged file.
+            return Scan(depth.unproject(contents, camera), (1.0,), from_front=camera.pixel_mm is None)
+        mesh = weld(*(contents if isinstance(contents, Mesh) else triangulate_grid(contents)))
     if not len(mesh.vertices):
         raise FacefuseError(f"the file is empty: it holds no {kind.upper()} vertices")
     return Scan(mesh, plausible_scales(mesh) if units == "auto" else (MM_PER_UNIT[units],))
@@ -91,6 +101,18 @@ def plausible_scales(mesh: Mesh) -> tuple[float, ...]:
     margin = len(sample) // 50
     extent = (sample[-1 - margin] - sample[margin]).max()
     return tuple(scale for scale in MM_PER_UNIT.values() if _EXTENT_MM[0] < extent * scale < _EXTENT_MM[1])
+
+
+def _parse(file: BinaryIO, kind: str) -> Any:
+    """Only here can a failure be the file's fault, so no kernel runs here."""
+    try:
+        return (MESH_FORMATS | DEPTH_FORMATS)[kind](_unpacked(file))
+    except (FacefuseError, OwnFailureError, MemoryError):
+        raise
+    except ImportError as error:
+        raise OwnFailureError(f"A library does not import ({error}). Install facefuse again.") from error
+    except Exception as error:  # the libraries raise every kind of exception on a damaged file
+        raise FacefuseError(f"it is damaged, or not in {kind.upper()} format ({error})") from error
 
 
 def _unpacked(file: BinaryIO) -> BinaryIO:

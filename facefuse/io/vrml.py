@@ -43,6 +43,7 @@ class _State:
 
 
 def read_vrml(file: BinaryIO) -> Mesh:
+    """Every face set and point set, in its place, as one mesh."""
     version = re.search(rb"#VRML +V([12])", file.read(32))
     if not version:
         raise FacefuseError("it does not start with '#VRML V1.0' or '#VRML V2.0'")

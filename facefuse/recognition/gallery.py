@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,17 +18,24 @@ from facefuse.config.schema import Config, DatasetConfig
 from facefuse.config.systems import fusion_rows, single_rows
 from facefuse.datasets.dataset import Dataset, ScanFile
 from facefuse.errors import FacefuseError, suggest
+from facefuse.evaluation.fitted import Row
 from facefuse.evaluation.recognizer import Recognizer
 from facefuse.experiment.study import recipe_of
 from facefuse.faces.processing import OK, geometry_settings, is_same_scan, process_scan
 from facefuse.faces.store import ScanStore, as_columns, digest_scans
-from facefuse.io.atomic import write_atomic
+from facefuse.io.atomic import TEMPORARY, write_atomic
 from facefuse.io.npz import npz_bytes, read_npz
+from facefuse.runtime.fingerprints import plug_in_fingerprints, plug_ins
+from facefuse.runtime.locks import changing
 from facefuse.runtime.workers import Workers, run_task
 
 FORMAT = 1
 # The settings that a gallery keeps, and that every scan in it shares.
 PIPELINE = ("preprocess", "simplify", "ratios", "images", "render", "extract", "fusion", "methods")
+
+
+class PlugInChangedError(FacefuseError):
+    """A plug-in is no longer the one that the gallery was made with."""
 
 
 class Match(NamedTuple):
@@ -39,6 +47,7 @@ class Match(NamedTuple):
 
     @property
     def subject(self) -> str | None:
+        """The best candidate, if their score is above the threshold."""
         return self.candidates[0][0] if self.candidates and self.candidates[0][1] > self.threshold else None
 
 
@@ -52,9 +61,11 @@ class Gallery:
     sets: dict[str, Floats] = field(default_factory=dict)
     synthetic: bool = False
     source_digest: str | None = None  # of the file that it was read from
+    plug_ins: dict[str, str] = field(default_factory=dict)  # the fingerprint of each that it was made with
 
     @classmethod
     def load(cls, path: str | Path) -> "Gallery":
+        """Read a gallery file. The plug-ins that it was made with must have been added."""
         path = Path(path)
         digest, arrays = _digest(path), read_npz(path)
         try:
@@ -64,20 +75,20 @@ class Gallery:
                     f"{path} has gallery format {about['format']}, and this facefuse reads up to {FORMAT}. "
                     "Upgrade facefuse."
                 )
+            fingerprints = dict(about.get("plug_ins", {}))
+            if absent := sorted(fingerprints.keys() - plug_ins().keys()):
+                raise FacefuseError(f"{path} was made with a plug-in's {absent[0]}. Name its file with --plugin.")
             config = build_config(about["settings"], f" (in {path})")
             sets = {kind: arrays[f"images/{kind}"] for kind in config.images if about["subjects"]}
             if any(len(part) != len(about["subjects"]) for part in (about["signatures"], *sets.values())):
                 raise KeyError("subjects")
-            return cls(config, about["subjects"], about["signatures"], sets, about["synthetic"], digest)
+            return cls(config, about["subjects"], about["signatures"], sets, about["synthetic"], digest, fingerprints)
         except (KeyError, TypeError, json.JSONDecodeError, UnicodeError) as error:
             raise FacefuseError(f"{path} is damaged, or is not a facefuse gallery.") from error
 
     def save(self, path: str | Path) -> None:
+        """Replace the file that the gallery was read from, unless it has changed since; or write a new one."""
         path = Path(path).resolve()
-        if _digest(path) != self.source_digest:
-            raise FacefuseError(
-                f"{path} is not the file that this gallery was read from, or has changed since. Nothing was saved."
-            )
         about = {
             "format": FORMAT,
             "settings": self.settings(),
@@ -85,14 +96,20 @@ class Gallery:
             "signatures": self.signatures,
             "synthetic": self.synthetic,
         }
+        if self.plug_ins:
+            about["plug_ins"] = self.plug_ins
         arrays = {f"images/{kind}": images for kind, images in self.sets.items()}
-        write_atomic(
-            path,
-            npz_bytes({"facefuse-gallery": np.frombuffer(json.dumps(about).encode(), np.uint8), **arrays}),
-            private=True,
-        )
+        data = npz_bytes({"facefuse-gallery": np.frombuffer(json.dumps(about).encode(), np.uint8), **arrays})
+        with changing(path):
+            if _digest(path) != self.source_digest:
+                raise FacefuseError(
+                    f"{path} is not the file that this gallery was read from, or has changed since. Nothing was saved."
+                )
+            _remove_unmarked_copies(path.parent)
+            write_atomic(path, data, durable=True)
 
     def settings(self) -> dict[str, Any]:
+        """The part of the config that is stored with the gallery."""
         settings = self.config.settings()
         load_options = {key: settings["dataset"][key] for key in ("units", "depth")}
         return {"dataset": load_options} | {key: settings[key] for key in PIPELINE}
@@ -108,6 +125,7 @@ class Gallery:
         """The gallery with these scans in it, and each scan that was left out, with the reason."""
         if dataset.tables:
             raise FacefuseError("A gallery is made of scans alone. Remove dataset.features.")
+        fingerprints = self._checked_plug_ins()
         ratio = self.config.ratios[0]
         store = ScanStore(dataset, digest_scans(dataset, workers.jobs), self._config_for(load_options), None, workers)
         store.prepare([ratio])
@@ -136,9 +154,11 @@ class Gallery:
             signatures=self.signatures + [list(store.detections[scan].signature) for scan in taken],
             sets={kind: np.concatenate([self.sets.get(kind, data[:0]), data[taken]]) for kind, data in sets.items()},
             synthetic=self.synthetic or dataset.synthetic,
+            plug_ins=fingerprints,
         ), left_out
 
     def remove(self, people: Collection[str]) -> "Gallery":
+        """The gallery without these people."""
         for person in people:
             self._check_enrolled(person)
         keep = [scan for scan, subject in enumerate(self.subjects) if subject not in people]
@@ -151,15 +171,14 @@ class Gallery:
 
     @cached_property
     def recognizer(self) -> Recognizer:
-        """By the row named `best`, or else the last method."""
-        rows = fusion_rows(self.config) or single_rows(self.config)[:1]
-        row = next((row for row in rows if row.name == "best"), rows[-1])
+        """The gallery's method, trained on its scans."""
+        self._checked_plug_ins()
         numbers = {subject: number for number, subject in enumerate(self.people)}
         labels = np.array([numbers[subject] for subject in self.subjects], np.int64)
-        return run_task(lambda: Recognizer(self.sets, labels, row, recipe_of(self.config)))
+        return run_task(lambda: Recognizer(self.sets, labels, self._system, recipe_of(self.config)))
 
     def identify(self, scan: str | Path, far: float = 0.01, load_options: DatasetConfig | None = None) -> Match:
-        """`far` is the share of strangers who may match anyone at all."""
+        """`far` is the share of people who are not enrolled that may match anyone at all."""
         return self._match(Path(scan), self.recognizer.threshold(far, len(self.people)), load_options)
 
     def verify(
@@ -170,7 +189,26 @@ class Gallery:
         match = self._match(Path(scan), self.recognizer.threshold(far, 1), load_options)
         return match._replace(candidates=[candidate for candidate in match.candidates if candidate[0] == subject])
 
+    @property
+    def _system(self) -> Row:
+        """The row named `best`, or else the last method."""
+        rows = fusion_rows(self.config) or single_rows(self.config)[:1]
+        return next((row for row in rows if row.name == "best"), rows[-1])
+
+    def _checked_plug_ins(self) -> dict[str, str]:
+        """The fingerprints of the plug-ins in use, none of which may differ from the one that made the gallery."""
+        fingerprints = plug_in_fingerprints(self.config.images, self._system.entry)
+        for title, stored in self.plug_ins.items():
+            if self.subjects and fingerprints.get(title, stored) != stored:
+                raise PlugInChangedError(
+                    f"The plug-in's {title} has changed since this gallery was made, so new scans would not be treated "
+                    "like the enrolled ones. Use the earlier version of the plug-in, or keep this file and enrol the "
+                    "scans into a new gallery. 'enroll --list' and '--remove' work with either version."
+                )
+        return fingerprints
+
     def _match(self, path: Path, threshold: float, load_options: DatasetConfig | None) -> Match:
+        self._checked_plug_ins()
         config, ratio = self._config_for(load_options or self.config.dataset), self.config.ratios[0]
         result = run_task(lambda: process_scan(ScanFile(path), *geometry_settings(config), [ratio]))
         images = result.images.get(ratio)
@@ -185,6 +223,16 @@ class Gallery:
     def _check_enrolled(self, person: str) -> None:
         if person not in self.subjects:
             raise FacefuseError(f"'{person}' is not in the gallery. {suggest(person, self.people)}")
+
+
+def _remove_unmarked_copies(folder: Path) -> None:
+    """Galleries that a killed `enroll` of release 0.1 left behind, under names that do not say whose they are."""
+    for leftover in folder.glob(f".{'[0-9a-f]' * 16}{TEMPORARY}"):
+        with suppress(OSError):
+            with leftover.open("rb") as file:
+                is_gallery = b"facefuse-gallery" in file.read(64)
+            if is_gallery:
+                leftover.unlink()
 
 
 def _digest(path: Path) -> str | None:

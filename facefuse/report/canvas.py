@@ -1,8 +1,10 @@
 """The look of every figure, and how it becomes a file."""
 
 import io
+import math
+import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,8 +18,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from facefuse.errors import FacefuseError
 from facefuse.io.atomic import write_atomic
 from facefuse.report.palette import Look
+from facefuse.runtime.output import check_not_input
 
 _MAKER = "Drawn by facefuse"
+_DRAWN_BY_US = re.compile(rb"\A(?:\x89PNG|%PDF).*?" + _MAKER.encode(), re.DOTALL)
 _STYLE: Any = {
     "font.size": 10,
     "text.parse_math": False,  # a subject's name is text, dollar signs and all
@@ -37,6 +41,8 @@ _STYLE: Any = {
 
 
 class Plot(NamedTuple):
+    """A figure of the report: its file name, its words, and the function that draws it."""
+
     name: str
     title: str
     caption: str
@@ -44,6 +50,8 @@ class Plot(NamedTuple):
 
 
 class Line(NamedTuple):
+    """One curve. With no label it stays out of the legend."""
+
     label: str
     look: Look
     x: Any
@@ -53,6 +61,7 @@ class Line(NamedTuple):
 
 @contextmanager
 def styled() -> Iterator[None]:
+    """Draw and save figures inside this, to give them our look without changing the user's own settings."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
         yield
@@ -67,14 +76,17 @@ def draw_files(draw: Callable[[], Figure], synthetic: bool) -> tuple[bytes, byte
         return _encode(figure, "png"), _encode(figure, "pdf")
 
 
-def check_target(path: Path) -> None:
+def check_target(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a name for a figure, unless it is free or holds an earlier figure of ours that is not an input."""
     if path.suffix.lower() not in (".png", ".pdf"):
         raise FacefuseError(f"{path} must end in .png or .pdf.")
-    if path.exists() and _MAKER.encode() not in path.read_bytes():
+    check_not_input([path], inputs, "Choose another name for the figure.")
+    if path.exists() and not _DRAWN_BY_US.search(path.read_bytes()):
         raise FacefuseError(f"{path} exists, and facefuse did not draw it. Choose another name.")
 
 
 def save(figure: Figure, path: Path) -> None:
+    """Write the figure as PNG or PDF, by the path's extension."""
     write_atomic(path, _encode(figure, path.suffix.lower()[1:]))
 
 
@@ -82,7 +94,7 @@ def plot_lines(lines: Sequence[Line], x_label: str, y_label: str, markers: bool 
     """One panel with a legend under it. Fixed margins spare the passes of a layout engine."""
     labelled = [line for line in lines if line.label]
     columns = 4 if max((len(line.label) for line in labelled), default=0) <= 11 else 2
-    legend_inches = 0.12 + 0.21 * -(-len(labelled) // columns)
+    legend_inches = 0.12 + 0.21 * math.ceil(len(labelled) / columns)
     height = 3.7 + legend_inches
     figure = Figure((5.4, height))
     axes = figure.add_axes((0.135, (0.55 + legend_inches) / height, 0.83, 3.0 / height))
@@ -132,11 +144,8 @@ def probit_percent(axes: Axes, which: str, least: float) -> None:
 
 def _encode(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
-    options: Any = {"metadata": {"Software": _MAKER}, "pil_kwargs": {"compress_level": 4}}
-    figure.savefig(
-        buffer,
-        format=kind,
-        dpi=160,
-        **(options if kind == "png" else {"metadata": {"Creator": _MAKER, "CreationDate": None}}),
-    )
+    if kind == "png":
+        figure.savefig(buffer, format=kind, dpi=160, metadata={"Software": _MAKER}, pil_kwargs={"compress_level": 4})
+    else:
+        figure.savefig(buffer, format=kind, dpi=160, metadata={"Creator": _MAKER, "CreationDate": None})
     return buffer.getvalue()

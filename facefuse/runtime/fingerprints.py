@@ -14,7 +14,7 @@ import linecache
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from typing import Any
 
 import numpy as np
 
-from facefuse.fusion.registry import METHODS
+from facefuse.fusion.registry import METHODS, Entry
 from facefuse.geometry.images import IMAGE_KINDS
 from facefuse.versions import library_versions, source_files, source_hash
 
@@ -52,6 +52,13 @@ _BUILT_IN = _registered()
 def plug_ins() -> dict[str, Any]:
     """The image kinds and methods that the user has added, each under a title such as "method 'mine'"."""
     return {title: function for title, function in _registered().items() if title not in _BUILT_IN}
+
+
+def plug_in_fingerprints(image_kinds: Iterable[str], method: Entry) -> dict[str, str]:
+    """The lasting fingerprint, by title, of those among these image kinds and this method that are plug-ins."""
+    titles = {f"image kind '{name}'" for name in image_kinds}
+    titles |= {f"method '{name}'" for name, entry in METHODS.items() if entry is method}
+    return {title: lasting_fingerprint(function) for title, function in plug_ins().items() if title in titles}
 
 
 def is_built_in(function: Any) -> bool:

@@ -41,6 +41,11 @@ def expected(faces, tmp_path_factory):
     return (folder / "results.csv").read_bytes()
 
 
+def heed_ctrl_c():
+    """A shell starts its background jobs with SIGINT ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def nudge(path):
     trimesh.load(path, process=False).apply_translation([1, 0, 0]).export(path)
 
@@ -71,7 +76,7 @@ def test_damaged_cache_entries_are_computed_again(faces, expected):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_run_resumes_to_the_same_results(faces, expected, processed, stop):
-    process = start("evaluate", "-j", 2, "-i", faces, *SMALL, stderr=subprocess.PIPE)
+    process = start("evaluate", "-j", 2, "-i", faces, *SMALL, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c)
     while len(list(Path().glob("runs/paper/cache/*/*.entry"))) < 20:
         assert process.poll() is None
         time.sleep(0.005)

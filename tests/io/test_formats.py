@@ -3,6 +3,7 @@ import io
 import struct
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
+from facefuse.datasets.dataset import ScanFile
 from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import weld
@@ -106,6 +108,52 @@ def test_an_obj_with_materials_seams_and_relative_indices_is_one_surface():
     )
     mesh = read("a.obj", text.encode("latin-1")).mesh
     assert (len(mesh.vertices), len(mesh.triangles), trimesh.Trimesh(*mesh).area) == (4, 2, 1)
+
+
+def obj_file(vertices=HEAD.vertices):
+    points = "".join(f"v {x:.4f} {y:.4f} {z:.4f}\n" for x, y, z in vertices)
+    return points, [f"f {a} {b} {c}\n" for a, b, c in HEAD.triangles + 1]
+
+
+@pytest.mark.parametrize("kept", [0.1, 0.5, 0.9])
+def test_an_obj_that_is_cut_at_the_end_of_a_line_is_refused(kept):
+    points, faces = obj_file()
+    faces = faces[: int(kept * len(faces))]
+    with pytest.raises(FacefuseError, match="in no face, so it looks cut short"):
+        read("a.obj", points + "".join(faces))
+    assert len(read("a.obj", points + "".join(faces) + "# End of file\n").mesh.triangles) == len(faces)
+
+
+def test_an_obj_with_other_signs_of_a_cut_is_refused():
+    points, faces = obj_file()
+    for text in (
+        points + "".join(faces)[:-2],
+        points[:-3],
+        points + "vt 0 0\n",
+        f"# Faces: {len(faces)}\n" + points + "".join(faces[:-1]),
+        f"# Vertices: {len(HEAD.vertices) + 1}\n" + points,
+    ):
+        with pytest.raises(FacefuseError, match="cut short"):
+            read("a.obj", text)
+
+
+def test_a_whole_obj_may_have_unused_vertices_and_no_last_line_break():
+    scattered = np.random.default_rng(0).uniform(-1000, 1000, (3000, 3))
+    points, faces = obj_file(np.vstack([HEAD.vertices, scattered, np.zeros((9000, 3)), HEAD.vertices]))
+    assert len(read("a.obj", points + "".join(faces[::-1]).rstrip()).mesh.triangles) == len(faces)
+    assert len(read("a.obj", obj_file()[0].rstrip()).mesh.vertices) == len(HEAD.vertices)
+
+
+@pytest.mark.parametrize(
+    ("name", "broken"),
+    [("a.ply", "io.scans.weld"), ("a.abs", "io.scans.triangulate_grid"), ("a.png", "io.depth.smooth_depth")],
+)
+@pytest.mark.parametrize("failure", [EOFError, PermissionError])
+def test_our_own_failure_is_not_blamed_on_the_file(monkeypatch, name, broken, failure):
+    monkeypatch.setattr(f"facefuse.{broken}", Mock(side_effect=failure))
+    Path(name).write_bytes(SAMPLES[name])
+    with pytest.raises(failure):
+        ScanFile(Path(name)).read("auto", Camera(fx=300))
 
 
 def test_nan_collapsed_and_doubled_triangles_are_dropped():

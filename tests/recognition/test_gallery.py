@@ -1,5 +1,9 @@
 import json
 import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +13,12 @@ import trimesh
 
 from facefuse import Gallery
 from facefuse.datasets.synthetic import synthetic_scan
+from facefuse.errors import FacefuseError
+from facefuse.geometry.images import IMAGE_KINDS
+from facefuse.io.atomic import TEMPORARY
 from facefuse.io.meshes import ply_bytes
-from tests.support import cli, json_lines, refusal
+from facefuse.runtime.locks import changing
+from tests.support import cli, json_lines, refusal, start
 
 
 def new_scan(subject, sample):
@@ -92,3 +100,75 @@ def test_a_format_1_gallery_still_opens():
     gallery = Gallery.load(Path(__file__).with_name("format-1.gallery"))
     assert pd.Series(gallery.people).tolist() == [3] * 6
     assert [gallery.identify(new_scan(subject, 1)).candidates[0][0] for subject in range(6)] == list(gallery.people)
+
+
+def test_a_second_enroll_waits_and_no_removal_is_lost(gallery):
+    with changing(gallery):
+        other = start("enroll", "-g", gallery, "--remove", "synthetic001", stderr=subprocess.PIPE)
+        assert "Waiting" in other.stderr.readline()
+        Gallery.load(gallery).remove(["synthetic000"]).save(gallery)
+    other.communicate(timeout=100)
+    assert other.returncode == 0
+    assert list(Gallery.load(gallery).people) == [f"synthetic{number:03d}" for number in range(2, 8)]
+    assert list(Path().iterdir()) == [gallery]
+
+
+def test_of_saves_at_once_one_succeeds_and_the_rest_say_so(gallery):
+    loaded = Gallery.load(gallery)
+
+    def removes(person):
+        try:
+            loaded.remove([person]).save(gallery)
+        except FacefuseError:
+            return False
+        return True
+
+    with ThreadPoolExecutor(8) as threads:
+        removed = dict(zip(loaded.people, threads.map(removes, loaded.people), strict=True))
+    assert sum(removed.values()) == 1
+    assert [*Gallery.load(gallery).people] == [person for person, gone in removed.items() if not gone]
+
+
+def test_the_lock_admits_one_at_a_time_though_its_file_comes_and_goes():
+    path = Path("count")
+    path.write_text("0")
+
+    def add_one(_):
+        with changing(path):
+            count = int(path.read_text())
+            time.sleep(0.002)
+            path.write_text(str(count + 1))
+
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(add_one, range(60)))
+    assert path.read_text() == "60"
+
+
+def test_the_copy_that_a_killed_save_leaves_does_not_outlive_a_removal(gallery):
+    code = "import os, facefuse; os.fsync = os._exit; facefuse.Gallery.load('people.gallery').save('people.gallery')"
+    subprocess.run([sys.executable, "-c", code], check=False)
+    assert len(list(Path().glob(f".*{TEMPORARY}"))) == 1
+    shutil.copy(gallery, f".0123456789abcdef{TEMPORARY}")
+    Gallery.load(gallery).remove(["synthetic000"]).save(gallery)
+    assert list(Path().iterdir()) == [gallery]
+
+
+def test_a_changed_plug_in_is_noticed_and_nothing_is_lost(faces, monkeypatch):
+    monkeypatch.setitem(IMAGE_KINDS, "mine", lambda view: view.depth)
+    for name, power in ("first.py", 1), ("changed.py", 2), ("moved.py", 1):
+        Path(name).write_text(
+            f"# {name}\nimport facefuse\nfacefuse.add_image_kind('mine', lambda view: view.depth ** {power})"
+        )
+    settings = "--set", "images=[ri, mine]", "--set", "methods=[concat]"
+    cli("enroll", "--plugin", "first.py", "-g", "g", "-i", faces, *settings)
+    before, scan, changed = Path("g").read_bytes(), new_scan(2, 10), ("--plugin", "changed.py", "-g", "g")
+    for words in ["identify"], ["verify", "synthetic002"], ["enroll", "--subject", "synthetic002"]:
+        assert "image kind 'mine' has changed" in refusal(*words, *changed, scan)
+    assert Path("g").read_bytes() == before
+    assert "synthetic007" in cli("enroll", *changed, "--list").stdout
+    cli("enroll", *changed, "--remove", "synthetic007")
+    assert "has changed" in refusal("identify", *changed, scan)
+    (line,) = json_lines("identify", "--plugin", "moved.py", "-g", "g", scan)
+    assert line["candidates"][0]["subject"] == "synthetic002"
+    del IMAGE_KINDS["mine"]
+    assert "--plugin" in refusal("identify", "-g", "g", scan)

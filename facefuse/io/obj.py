@@ -1,0 +1,109 @@
+"""The Wavefront format, `.obj`. It counts nothing and has no end mark, so a cut has to be seen in what is left."""
+
+import io
+import re
+from typing import BinaryIO
+
+import numpy as np
+
+from facefuse.errors import FacefuseError
+from facefuse.geometry.mesh import Mesh
+from facefuse.io.meshes import HEAD_BYTES, as_text, check_counts, count_marks, load_with_trimesh
+
+# Whole scans have a few vertices that no face uses. In a cut one, their share is about that of the faces lost.
+_MOST_UNUSED = 0.05
+
+
+def read_obj(file: BinaryIO) -> Mesh:
+    """Only the `v` and `f` lines reach trimesh, so that no texture, material or group can split the surface."""
+    check_counts(count_marks(file, b"\nv "), count_marks(file, b"\nf "))
+    text = as_text(file).getvalue().replace("\\\n", " ")
+    lines = re.findall(r"^ *([vf] [^#\n]*)", text, re.MULTILINE)
+    vertices = [line for line in lines if line[0] == "v"]
+    faces = re.sub(r"/\S*", "", "\n".join(line for line in lines if line[0] == "f"))
+    if re.search(r" 0\b", faces):
+        raise FacefuseError("a face uses vertex 0, but OBJ counts vertices from 1")
+    if "-" in faces:
+        faces = _with_absolute_indices(faces, lines)
+    if re.search(r"^f(?: +\S+){0,2} *$", faces, re.MULTILINE) or (vertices and len(vertices[-1].split()) < 4):
+        raise FacefuseError("it has a line that is cut short")
+    source = io.StringIO("\n".join([*vertices, faces, ""]))
+    mesh = load_with_trimesh(source, "obj", skip_materials=True, maintain_order=True)
+    last_line = text[-1000:].rstrip().rpartition("\n")[2].lstrip()
+    ends_in_a_word = not text[-1:].isspace()
+    if vertices and not re.match(r"#\s*end of file", last_line, re.IGNORECASE):
+        _check_counts_in_comments(text[:HEAD_BYTES], len(vertices), len(mesh.triangles))
+        if faces:
+            _check_unused_vertices(mesh)
+        elif re.search(r"^ *vt ", text, re.MULTILINE):
+            raise _cut_short("it has texture coordinates but no faces")
+        elif ends_in_a_word and (last_line == "v" or _has_lost_decimals(vertices)):
+            raise _cut_short("it ends inside a vertex, and has no faces")
+        if last_line.startswith("f ") and ends_in_a_word and "/" not in last_line.split()[-1]:
+            _check_last_index(mesh, [int(word) - 1 for word in faces.rpartition("\n")[2].split()[1:]])
+    return mesh
+
+
+def _with_absolute_indices(faces: str, lines: list[str]) -> str:
+    """A negative index counts back from its own line, where trimesh would count from the end of the file."""
+    is_vertex = np.array([line[0] == "v" for line in lines])
+    vertices_before = np.cumsum(is_vertex)[~is_vertex].tolist()
+    absolute = []
+    for face, count in zip(faces.split("\n"), vertices_before, strict=True):
+        indices = [int(word) for word in face.split()[1:]]
+        if indices and min(indices) < -count:
+            raise FacefuseError(f"a face uses vertex {min(indices)}, but only {count} vertices come before it")
+        absolute.append(" ".join(["f", *(str(index if index > 0 else count + 1 + index) for index in indices)]))
+    return "\n".join(absolute)
+
+
+def _check_counts_in_comments(head: str, vertices: int, triangles: int) -> None:
+    """MeshLab, among others, starts a file with its numbers of vertices and faces."""
+    for name, held in ("vertices", vertices), ("faces", triangles):
+        counted = re.search(rf"^# *{name} *: *(\d{{1,18}}) *$", head, re.MULTILINE | re.IGNORECASE)
+        if counted and held < int(counted[1]):
+            raise _cut_short(f"its header counts {int(counted[1]):,} {name}, but it holds {held:,}")
+
+
+def _check_unused_vertices(mesh: Mesh) -> None:
+    """Faces come after vertices, so a cut leaves a part of the surface as bare points."""
+    vertices, triangles = mesh
+    used = np.zeros(len(vertices), bool)
+    used[triangles] = True
+    if (~used).mean() <= _MOST_UNUSED:
+        return
+    from scipy.spatial import KDTree
+
+    # Placeholders for pixels with no reading, copies of used vertices and scattered noise are no lost surface.
+    finite = (np.abs(vertices) < 1e12).all(axis=1)
+    points, place = np.unique(vertices[finite], axis=0, return_inverse=True)
+    bare = np.delete(points, place[used[finite]], axis=0)
+    edges = np.linalg.norm(vertices[triangles] - vertices[np.roll(triangles, 1, axis=1)], axis=2)
+    lost = int((KDTree(points).query(bare, k=[3])[0] <= 2 * np.nanpercentile(edges, 90)).sum())
+    if lost > max(_MOST_UNUSED * len(points), 10):
+        raise _cut_short(f"{100 * len(bare) / len(points):.0f} % of its vertices are in no face")
+
+
+def _check_last_index(mesh: Mesh, face: list[int]) -> None:
+    """An index that has lost its last digits names a vertex far from the rest of its face."""
+    vertices, triangles = mesh
+    *others, last = face
+    if 10 * (last + 1) > len(vertices) or not 0 <= min(face) <= max(face) < len(vertices):
+        return
+    around = triangles[np.isin(triangles, others).any(axis=1) & (triangles != last).all(axis=1)]
+    if len(around):
+        reach = np.linalg.norm(vertices[around] - vertices[others[0]], axis=2).max()
+        if np.linalg.norm(vertices[last] - vertices[others[0]]) > 2 * reach:
+            raise _cut_short("it ends inside its last face")
+
+
+def _has_lost_decimals(vertices: list[str]) -> bool:
+    """Whether the last number is shorter than those before it, in a file that writes them all to one length."""
+    *before, last = (len(line.split()[-1].partition(".")[2]) for line in vertices[-100:])
+    return len(before) == 99 and last < min(before) == max(before)
+
+
+def _cut_short(sign: str) -> FacefuseError:
+    return FacefuseError(
+        f"{sign}, so it looks cut short; copy it again or, if it is whole, end it with the line '# End of file'"
+    )
