@@ -2,13 +2,15 @@
 
 import logging
 from collections.abc import Collection, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats, Strings
+from facefuse.arrays import Floats, Ints, Strings
 from facefuse.datasets.dataset import Dataset, scan_id
+from facefuse.datasets.id_columns import id_columns
 from facefuse.datasets.manifest import PATH_COLUMNS, SUBJECT_COLUMNS
 from facefuse.errors import FacefuseError, some
 from facefuse.io.cells import clean_text
@@ -22,10 +24,12 @@ class _Features(NamedTuple):
     path: Path
     values: Floats
     columns: dict[str, Strings]  # `scan`, `subject` and any others that are not features
+    headers: dict[int, str]  # of the features, by their position in the file; empty where there is no header
     table: Table | None = None
     rows: Collection[int] = ()
 
     def place(self, index: int) -> str:
+        """Where a sample is in the file, for messages."""
         return f"line {self.table.line(list(self.rows)[index])}" if self.table else f"row {index + 1}"
 
 
@@ -39,17 +43,15 @@ def read_features(
     """Add the tables to `scans`, or make a dataset of them. `other` names further columns that are not features."""
     tables = {}
     for name, path in paths.items():
-        is_npz = path.suffix.lower() == ".npz"
-        tables[name] = (
-            _read_npz(path, other) if is_npz else _read_csv(path, label, other, encoding, alone=scans is None)
-        )
+        if path.suffix.lower() == ".npz":
+            tables[name] = _read_npz(path, other)
+        else:
+            tables[name] = _read_csv(path, label, other, encoding, alone=scans is None)
         infinite = np.flatnonzero(np.isinf(tables[name].values).any(axis=1))
         if len(infinite):
             raise FacefuseError(
                 f"{path}, {tables[name].place(infinite[0])}: a value is infinite. Leave the cell empty instead."
             )
-        if np.isnan(tables[name].values).all():
-            raise FacefuseError(f"{path} holds no features.")
     first = next(iter(tables.values()))
     dataset = scans or _dataset_of(first)
     for name, table in tables.items():
@@ -58,7 +60,12 @@ def read_features(
             raise FacefuseError(
                 f"{table.path} needs a 'scan' column, to say which scan of {scans.origin} each row is of."
             )
-        dataset.tables[name] = _lined_up(table, dataset, by_id)
+        positions = _positions(table, dataset, by_id)
+        values = _without_id_columns(table, [dataset.subjects[position] for position in positions])
+        if np.isnan(values).all():
+            raise FacefuseError(f"{table.path} holds no features.")
+        dataset.tables[name] = np.full((len(dataset.ids), values.shape[1]), np.nan)
+        dataset.tables[name][positions] = values
     return dataset
 
 
@@ -71,8 +78,18 @@ def _dataset_of(table: _Features) -> Dataset:
     )
 
 
-def _lined_up(table: _Features, dataset: Dataset, by_id: bool) -> Floats:
-    """The table's rows in the dataset's order."""
+def _without_id_columns(table: _Features, subjects: list[str]) -> Floats:
+    headers = list(table.headers.items())
+    found = id_columns(table.values, list(table.headers.values()), subjects)
+    for column, holds in found.items():
+        position, name = headers[column]
+        shown = f"'{name}'" if name and not is_number(name) else position + 1
+        log.warning("%s: column %s holds %s, so it is left out of the features.", table.path, shown, holds)
+    return np.delete(table.values, list(found), axis=1) if found else table.values
+
+
+def _positions(table: _Features, dataset: Dataset, by_id: bool) -> Ints:
+    """Where each of the table's rows is in the dataset."""
     positions: list[int | None] = list(range(len(table.values)))
     if by_id:
         scans = table.columns["scan"].tolist()
@@ -82,7 +99,9 @@ def _lined_up(table: _Features, dataset: Dataset, by_id: bool) -> Floats:
             if (earlier := seen.setdefault(scan if position is None else position, index)) != index:
                 raise FacefuseError(f"{table.path}, {table.place(index)}: {scan} is also on {table.place(earlier)}.")
         if unknown := [index for index, position in enumerate(positions) if position is None]:
-            rows = some([f"{table.place(index)} ({scans[index]})" for index in unknown[:5]] + unknown[5:], 5)
+            rows = ", ".join(f"{table.place(index)} ({scans[index]})" for index in unknown[:5])
+            if len(unknown) > 5:
+                rows += f" and {len(unknown) - 5} more"
             raise FacefuseError(
                 f"{table.path}: these rows name no one scan of {dataset.origin}: {rows}. "
                 f"Use ids such as {dataset.ids[0]}."
@@ -102,14 +121,14 @@ def _lined_up(table: _Features, dataset: Dataset, by_id: bool) -> Floats:
     order = np.array(positions)
     if "subject" in table.columns:
         expected = np.array(dataset.subjects)[order]
-        for index in np.flatnonzero(table.columns["subject"] != expected)[:1]:
+        differs = table.columns["subject"] != expected
+        if differs.any():
+            index = int(differs.argmax())
             raise FacefuseError(
                 f"{table.path}, {table.place(index)}: the label is '{table.columns['subject'][index]}', "
                 f"but {dataset.origin} has '{expected[index]}' for the same sample."
             )
-    values = np.full((len(dataset.ids), table.values.shape[1]), np.nan)
-    values[order] = table.values
-    return values
+    return order
 
 
 def _read_csv(
@@ -132,25 +151,34 @@ def _read_csv(
     text = {name: column for name, column in found.items() if column is not None}
     features = [column for column in range(width) if column not in text.values()]
 
-    names = [table.header[column] for column in features]
-    counting = [name for name in names if name] in (
-        [*map(str, range(first, first + sum(map(bool, names))))] for first in (0, 1)
-    )
-    has_header = has_names or (counting and len(names) > 1) or not all(is_number(name) for name in names if name)
-    if has_header and features and table.header[features[0]] in ("", "Unnamed: 0"):
-        features = features[1:]  # the row numbers that pandas and R write would give away the labels' order
-    for column in list(features) if has_header else ():
-        cells = [row[column] for row in table.head[1:] if column < len(row) and row[column]]
-        # A column of words, such as a pose or a remark, is no feature.
-        if cells and all(cell[0].isalpha() and not is_number(cell) for cell in cells):
-            features.remove(column)
-            text[column_key(table.header[column])] = column
+    # A column of words, such as a pose or a remark, is no feature.
+    words = [column for column in features if _holds_words(table, column)]
+    features = [column for column in features if column not in words]
+    has_header = has_names or _are_names([table.header[column] for column in features])
+    headers = {column: table.header[column] if has_header else "" for column in features}
+    if has_header and features and headers[features[0]] in ("", "Unnamed: 0"):
+        log.warning("%s: column %d has no name, so it is left out as row numbers.", path, features[0] + 1)
+        del headers[features.pop(0)]
+    text |= {column_key(table.header[column]) if has_header else f"column_{column + 1}": column for column in words}
     frame = table.read(text.values(), header=has_header)
     columns = {name: frame[column].to_numpy(str) for name, column in text.items()}
-    for name in columns.keys() & {"scan", "subject"}:
-        for row in frame.index[columns[name] == ""][:1]:
-            raise table.error(row, f"the {'label' if name == 'subject' else name} is empty.")
-    return _Features(path, table.numbers(frame[features]), columns, table, frame.index)
+    for name, called in ("scan", "scan"), ("subject", "label"):
+        if name in columns and (empty := columns[name] == "").any():
+            raise table.error(frame.index[empty][0], f"the {called} is empty.")
+    return _Features(path, table.numbers(frame[features]), columns, headers, table, frame.index)
+
+
+def _holds_words(table: Table, column: int) -> bool:
+    cells = (row[column] for row in table.head[1:] if column < len(row) and row[column])
+    first = next(cells, "")
+    return all(cell[:1].isalpha() and not is_number(cell) for cell in chain([first], cells))
+
+
+def _are_names(cells: list[str]) -> bool:
+    """Whether the first cells of the features are a header: not all numbers, or a count from 0 or 1."""
+    names = [cell for cell in cells if cell]
+    counts = [[str(number) for number in range(first, first + len(names))] for first in (0, 1)]
+    return (len(cells) > 1 and names in counts) or not all(map(is_number, names))
 
 
 def _read_npz(path: Path, other: Collection[str]) -> _Features:
@@ -163,8 +191,9 @@ def _read_npz(path: Path, other: Collection[str]) -> _Features:
     aliases = {"scan": ("scan", "scans"), "subject": ("labels", "y", "subjects", *SUBJECT_COLUMNS)}
     columns = {}
     for name, keys in (aliases | {column_key(name): (name.lower(),) for name in (*other, "split")}).items():
-        for key in [key for key in keys if key in arrays][:1]:
+        key = next((key for key in keys if key in arrays), None)
+        if key is not None:
             if arrays[key].size != len(values):
                 raise FacefuseError(f"{path} has {len(values)} rows of features, but {arrays[key].size} of '{key}'.")
             columns[name] = np.array([clean_text(cell) for cell in arrays[key].ravel().astype(str)])
-    return _Features(path, values.astype(np.float64), columns)
+    return _Features(path, values.astype(np.float64), columns, dict.fromkeys(range(values.shape[1]), ""))

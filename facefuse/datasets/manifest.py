@@ -16,7 +16,10 @@ _NOSE_COLUMNS = ("nose_x", "nose_y", "nose_z")
 
 
 def read_manifest(path: Path, pattern: str | None, encoding: str | None) -> Dataset:
-    """A scan may have two rows only to be both `train` and `gallery`. Its `split` is then `train+gallery`."""
+    """The dataset that a manifest lists.
+
+    A scan may have two rows only to be both `train` and `gallery`. Its `split` is then `train+gallery`.
+    """
     table = Table(path, encoding, header_with=PATH_COLUMNS + SUBJECT_COLUMNS)
     path_column, subject_column = table.column(*PATH_COLUMNS), table.column(*SUBJECT_COLUMNS)
     if path_column is None or (subject_column is None and pattern is None):
@@ -67,7 +70,7 @@ def _on_disk(path: Path) -> Path:
     if str(path).isascii():
         return path
     known = Path(path.anchor)
-    for part in path.parts[bool(path.anchor) :]:
+    for part in path.relative_to(known).parts:
         decomposed = known / unicodedata.normalize("NFD", part)
         known = decomposed if decomposed.exists() and not (known / part).exists() else known / part
     return known
