@@ -17,7 +17,7 @@ def rank_credit(scores: Floats, genuine: Bools, ranks: int = 1) -> Floats:
     """
     own = best_scores(scores, genuine)[:, None]
     ahead, tied = (scores > own).sum(axis=1), ((scores == own) & ~genuine).sum(axis=1)
-    return _credit(ahead, tied, ranks) * ~np.isnan(own)
+    return np.where(np.isnan(own), 0, _credit(ahead, tied, ranks))
 
 
 def rank_rates(scores: Floats, genuine: Bools, probes: Ints, ranks: int) -> Floats:
@@ -26,10 +26,10 @@ def rank_rates(scores: Floats, genuine: Bools, probes: Ints, ranks: int) -> Floa
     own, mated = np.full(count, np.nan), np.bincount(probes[genuine], minlength=count) > 0
     np.fmax.at(own, probes[genuine], scores[genuine])
     to_beat = own[probes]
-    ahead, tied = (
-        np.bincount(probes[where], minlength=count) for where in (scores > to_beat, (scores == to_beat) & ~genuine)
-    )
-    return (_credit(ahead, tied, ranks) * ~np.isnan(own[:, None]))[mated].mean(axis=0)
+    ahead = np.bincount(probes[scores > to_beat], minlength=count)
+    tied = np.bincount(probes[(scores == to_beat) & ~genuine], minlength=count)
+    credit = np.where(np.isnan(own[:, None]), 0, _credit(ahead, tied, ranks))
+    return credit[mated].mean(axis=0)
 
 
 def _credit(ahead: Ints, tied: Ints, ranks: int) -> Floats:

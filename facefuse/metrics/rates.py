@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from facefuse.arrays import Floats, Ints
 
 FMR_TARGETS = (0.01, 0.001, 0.0001)
+# Some systems write the largest number that they can in place of infinity.
+AS_GOOD_AS_INFINITE = 1e38
 
 
 class Rates(NamedTuple):
@@ -40,6 +42,7 @@ class Scores:
         return len(self.impostor) - self.impostor.searchsorted(at, "right"), self.genuine.searchsorted(at, "right")
 
     def rates(self, threshold: float) -> Rates:
+        """The error rates when scores above the threshold are accepted."""
         matches, misses = map(int, self.errors(threshold))
         genuine, impostor = len(self.genuine), len(self.impostor)
         return Rates(
@@ -73,6 +76,7 @@ class Scores:
 
     @property
     def eer(self) -> float:
+        """The equal error rate: the mean of FMR and FNMR where they are closest."""
         rates = self.rates(self.eer_threshold)
         return (rates.fmr + rates.fnmr) / 2
 
@@ -83,10 +87,11 @@ class Scores:
         return np.where(index >= 0, self.impostor[np.maximum(index, 0)], -np.inf)
 
     def threshold_at_fmr(self, target: float) -> float:
+        """The threshold to use for a target FMR, midway between two neighbouring scores."""
         return self._midway_above(float(self.thresholds_at_fmr(target)))
 
     def fnmr_at_fmr(self, target: float) -> float:
-        """NaN where there are too few impostor scores to resolve the target."""
+        """The FNMR at a target FMR, or NaN where there are too few impostor scores to resolve it."""
         if len(self.impostor) * target < 1 - 1e-9:
             return np.nan
         return self.rates(float(self.thresholds_at_fmr(target))).fnmr
@@ -103,14 +108,13 @@ class Scores:
 
     def histogram(self, bins: int = 50) -> tuple[Floats, Floats, Floats]:
         """The bins' edges, and the genuine and the impostor scores in each. The outer bins take in any far outliers."""
-        ends = [
-            side[index]
-            for side in (self.genuine, self.impostor)
-            if len(side)
-            for index in (len(side) // 1000, -1 - len(side) // 1000)
-        ]
-        ends = [end for end in ends if np.isfinite(end)] or [0.0]
-        edges = np.linspace(min(ends), max(ends) + 1e-9, bins + 1)
+        ends = []
+        for side in self.genuine, self.impostor:
+            finite = side[side.searchsorted(-AS_GOOD_AS_INFINITE, "right") : side.searchsorted(AS_GOOD_AS_INFINITE)]
+            if len(finite):
+                outliers = len(finite) // 1000
+                ends += [finite[outliers], finite[-1 - outliers]]
+        edges = np.linspace(min(ends, default=0), max(ends, default=0) + 1e-9, bins + 1)
         genuine, impostor = (
             np.diff(side.searchsorted(edges[1:-1]), prepend=0, append=len(side))
             for side in (self.genuine, self.impostor)
@@ -121,8 +125,16 @@ class Scores:
         """A threshold that decides as `score` does, but that no rounding of a saved score can cross."""
         sides = self.genuine, self.impostor
         higher = [side[index] for side in sides if (index := side.searchsorted(score, "right")) < len(side)]
-        midway = score / 2 + min(higher, default=score) / 2
-        return float(midway if higher and midway < min(higher) else score)
+        if not higher:
+            return score
+        above = float(min(higher))
+        # Beside an infinite score there is no midway, so the threshold keeps just clear of the finite one.
+        if score == -np.inf:
+            return 0.0 if above == np.inf else above - 1e-6 * max(abs(above), 1)
+        if above == np.inf:
+            return score + 1e-6 * max(abs(score), 1)
+        midway = score / 2 + above / 2
+        return midway if midway < above else score
 
 
 def _sorted_valid(scores: ArrayLike) -> tuple[Floats, int]:

@@ -13,7 +13,8 @@ def auc(scores: Scores) -> float:
 
 
 def d_prime(scores: Scores) -> float:
-    with np.errstate(divide="ignore", invalid="ignore"):
+    """The gap between the two means, in pooled standard deviations. It is NaN if a score is infinite."""
+    with np.errstate(all="ignore"):
         spread = np.sqrt((scores.genuine.var() + scores.impostor.var()) / 2)
         return float((scores.genuine.mean() - scores.impostor.mean()) / spread)
 

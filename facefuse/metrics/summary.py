@@ -16,6 +16,7 @@ def error_rates(y_true: ArrayLike, y_score: ArrayLike, threshold: float | None =
 
 
 def equal_error_rate(y_true: ArrayLike, y_score: ArrayLike) -> float:
+    """The EER in scikit-learn's style: `y_true` is true, or 1, for a genuine comparison."""
     return _labelled(y_true, y_score).eer
 
 
@@ -45,6 +46,7 @@ def summarize(scores: Scores, threshold: float | None = None) -> dict[str, Any]:
 
 
 def rates_with_counts(scores: Scores, threshold: float) -> dict[str, Any]:
+    """The error rates at a threshold, and the numbers of scores behind them."""
     rates = scores.rates(threshold)
     return {
         "genuine": len(scores.genuine),
@@ -57,4 +59,5 @@ def rates_with_counts(scores: Scores, threshold: float) -> dict[str, Any]:
 
 
 def fnmr_at_fixed_fmr(scores: Scores) -> dict[str, float]:
+    """The FNMR at each of `FMR_TARGETS`, by the name of its column."""
     return {f"fnmr_at_{target:g}": scores.fnmr_at_fmr(target) for target in FMR_TARGETS}
