@@ -8,44 +8,50 @@ from facefuse.metrics.rates import FMR_TARGETS
 from facefuse.report.numbers import rate_of
 
 
-def print_metrics(name: str, summary: dict[str, Any]) -> None:
-    say(
-        f"{name}: {summary['genuine']:,} genuine and {summary['impostor']:,} impostor scores, "
-        f"{summary['failed']:,} failed\n"
-    )
-    rows = [[label, f"{100 * summary[key]:.4f} %"] for label, key in (("EER", "eer"), ("EER on the hull", "eer_hull"))]
+def print_metrics(summary: dict[str, Any], name: str, test_name: str) -> None:
+    """Print the figures of a score file and, if `summary` has a `test`, those of the test file beside them."""
+    if "test" in summary:
+        parts = {"development": summary, "test": summary["test"]}
+        say(f"development, {name}: {_sizes(summary)}")
+        say(f"test, {test_name}: {_sizes(summary['test'])}\n")
+    else:
+        parts = {"value": summary}
+        say(f"{name}: {_sizes(summary)}\n")
+    figures = [_figures(part) for part in parts.values()]
+    rows = [[label, *(each[label] for each in figures)] for label in figures[0]]
+    print_table("", ["figure", *parts], (row for row in rows if any(row[1:])))
+    title = f"At the threshold {summary['threshold']:.9g}"
+    rates = [_rates(part) for part in parts.values()]
+    print_table(title, ["rate", *parts], ([label, *(each[label] for each in rates)] for label in rates[0]))
+
+
+def _sizes(part: dict[str, Any]) -> str:
+    return f"{part['genuine']:,} genuine and {part['impostor']:,} impostor scores, {part['failed']:,} failed"
+
+
+def _figures(part: dict[str, Any]) -> dict[str, str]:
+    """The figures that need no threshold. A rank rate is empty if the file does not allow it."""
+    figures = {"EER": f"{100 * part['eer']:.4f} %", "EER on the hull": f"{100 * part['eer_hull']:.4f} %"}
     for target in FMR_TARGETS:
-        rate = summary[f"fnmr_at_{target:g}"]
-        rows.append(
-            [
-                f"FNMR at FMR {100 * target:g} %",
-                "too few impostors" if math.isnan(rate) else f"{rate_of(rate, summary['genuine'])} %",
-            ]
-        )
-    rows += [
-        [f"rank-{rank}", f"{100 * summary[f'rank{rank}']:.2f} %"] for rank in (1, 5, 10) if f"rank{rank}" in summary
-    ]
-    rows += [
-        [label, f"{summary[key]:.6f}"]
-        for label, key in (("AUC", "auc"), ("d′", "d_prime"), ("Cllr", "cllr"), ("minimum Cllr", "min_cllr"))
-    ]
-    print_table("", ["figure", "value"], rows)
-    parts = {"promised": summary, "achieved on the test": summary["test"]} if "test" in summary else {"value": summary}
-    columns = [_counted(part) for part in parts.values()]
-    print_table(
-        f"At the threshold {summary['threshold']:.9g}",
-        ["rate", *parts],
-        zip(("FMR", "FNMR", "FAR", "FRR"), *columns, strict=True),
-    )
+        rate = part[f"fnmr_at_{target:g}"]
+        text = "too few impostors" if math.isnan(rate) else f"{rate_of(rate, part['genuine'])} %"
+        figures[f"FNMR at FMR {100 * target:g} %"] = text
+    for rank in 1, 5, 10:
+        figures[f"rank-{rank}"] = f"{100 * part[f'rank{rank}']:.2f} %" if f"rank{rank}" in part else ""
+    for label, key in ("AUC", "auc"), ("d′", "d_prime"), ("Cllr", "cllr"), ("minimum Cllr", "min_cllr"):
+        figures[label] = "undefined" if math.isnan(part[key]) else f"{part[key]:.6f}"
+    return figures
 
 
-def _counted(part: dict[str, Any]) -> list[str]:
-    matches, misses, failed = part["false_matches"], part["false_non_matches"], part["failed_genuine"]
-    counts = (matches, part["impostor"]), (misses, part["genuine"])
-    counts_with_failed = (
-        (matches, part["impostor"] + part["failed"] - failed),
-        (misses + failed, part["genuine"] + failed),
-    )
-    return [
-        f"{rate_of(errors / total, total)} % ({errors:,}/{total:,})" for errors, total in (*counts, *counts_with_failed)
-    ]
+def _rates(part: dict[str, Any]) -> dict[str, str]:
+    """The error rates at the threshold, each with its counts."""
+    matches, misses, failed_genuine = part["false_matches"], part["false_non_matches"], part["failed_genuine"]
+    counts = {
+        "FMR": (matches, part["impostor"]),
+        "FNMR": (misses, part["genuine"]),
+        "FAR": (matches, part["impostor"] + part["failed"] - failed_genuine),
+        "FRR": (misses + failed_genuine, part["genuine"] + failed_genuine),
+    }
+    return {
+        label: f"{rate_of(errors / total, total)} % ({errors:,}/{total:,})" for label, (errors, total) in counts.items()
+    }

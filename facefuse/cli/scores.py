@@ -1,6 +1,7 @@
 """The tools for any system's scores."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from facefuse.cli.options import CHANCE, FILE, common, common_options, json_opti
 from facefuse.errors import FacefuseError, suggest
 
 if TYPE_CHECKING:
-    from facefuse.io.scores import Comparisons
+    from facefuse.io.comparisons import Comparisons, ScoreOptions
     from facefuse.metrics.calibration import Policy
     from facefuse.metrics.rates import Scores
 
@@ -20,6 +21,18 @@ _READING = stacked(
     click.option("--distance", is_flag=True, help="Lower scores are better."),
     click.option("--failed", type=float, metavar="MARK", help="A score that marks a failed comparison, as NaN does."),
     click.option("--encoding", metavar="NAME", help="Of files that are not Unicode, such as cp1252."),
+    click.option(
+        "--columns",
+        metavar="LIST",
+        help="What each column holds, such as model,probe,label,score. Also: claimed, real, attack, other, and "
+        "label=WORD to name the genuine label.",
+    ),
+    click.option("--key", type=FILE, help="Labels for scores with none: trials, each sample's person, or a BEE mask."),
+    click.option("--test-key", type=FILE, help="The same for --test. [--key]"),
+    click.option(
+        "--histogram/--no-histogram", default=None, help="Whether line n of --impostor counts the score n, as in PyEER."
+    ),
+    click.option("--keep-self", is_flag=True, help="Count what look like comparisons of a sample with itself."),
 )
 _POLICY = stacked(
     click.option("--far", type=CHANCE, metavar="F", help="Set the threshold for this FAR. [the equal-error point]"),
@@ -86,26 +99,28 @@ def metrics(
     """
     from facefuse.cli.score_tables import print_metrics
     from facefuse.cli.terminal import print_json
-    from facefuse.metrics.identification import rank_rates
-    from facefuse.metrics.summary import rates_with_counts, summarize
+    from facefuse.io.scores import read_scores
 
     common()
-    if bool(genuine) != bool(impostor) or bool(file) == bool(genuine):
+    source: Path | tuple[Path, Path]
+    if file and not genuine and not impostor:
+        source = file
+    elif genuine and impostor and not file:
+        source = genuine, impostor
+    else:
         raise click.UsageError("Give one score FILE, or both --genuine and --impostor.")
     if plot:
         from facefuse.report.canvas import check_target
 
         check_target(plot)
-    policy, sign = _policy(rest), -1 if rest["distance"] else 1
-    comparisons = _read(file or (genuine, impostor), **rest)  # type: ignore[arg-type]
+    policy, (reading, test_reading) = _policy(rest), _score_options(rest)
+    comparisons = read_scores(source, reading)
+    sign = -1 if comparisons.distance else 1
     scores = _judged(comparisons)
     if threshold is None:
         calibration, calibrated = policy.fit(scores)
         threshold = sign * (calibrated - calibration.offset) / calibration.slope
-    summary = summarize(scores, sign * threshold) | {"threshold": threshold}
-    if comparisons.identities and len(probes := comparisons.identities.attempts) > probes.max() + 1:
-        rates = rank_rates(comparisons.scores, comparisons.genuine, probes, 10)
-        summary |= {f"rank{rank}": float(rates[rank - 1]) for rank in (1, 5, 10)}
+    summary = _summary(comparisons, scores, sign * threshold) | {"threshold": threshold}
     if summary["eer"] > 0.5:
         log.warning(
             "The EER is above one half, so the scores look inverted. %s --distance.",
@@ -113,9 +128,13 @@ def metrics(
         )
     curves = {comparisons.name: scores}
     if test:
-        curves[f"{test} (test)"] = tested = _judged(_read(test, **rest))
-        summary["test"] = rates_with_counts(tested, sign * threshold) | {"eer": tested.eer}
-    print_json(summary) if as_json else print_metrics(comparisons.name, summary)
+        tested = read_scores(test, test_reading)
+        curves[f"{test} (test)"] = test_scores = _judged(tested)
+        summary["test"] = _summary(tested, test_scores, sign * threshold) | {"threshold": threshold}
+    if as_json:
+        print_json(summary)
+    else:
+        print_metrics(summary, comparisons.name, str(test))
     if plot:
         from facefuse.report.score_plots import draw_scores
 
@@ -159,11 +178,12 @@ def fuse_scores(
     """
     from facefuse.cli.summaries import print_rates, short_path
     from facefuse.experiment import score_fusion
-    from facefuse.experiment.lined_scores import Lined, halve, line_up
+    from facefuse.experiment.aligned_scores import AlignedScores, align, halve
     from facefuse.fusion.normalize import NORMALIZATIONS
+    from facefuse.io.scores import read_scores
 
-    options, policy = common(), _policy(rest)
-    sources: list[Any] = [*files, *zip(genuine, impostor, strict=False)]
+    options, policy, (reading, test_reading) = common(), _policy(rest), _score_options(rest)
+    sources: list[Path | tuple[Path, Path]] = [*files, *zip(genuine, impostor, strict=False)]
     if (
         not sources
         or len(genuine) != len(impostor)
@@ -181,11 +201,14 @@ def fuse_scores(
         )
     fusers, paths = score_fusion.score_fusers(names, normalization), [*files, *genuine]
 
-    def read(each: list[Any]) -> Lined:
-        flips: list[dict[str, Any]] = [rest | {"distance": rest["distance"] or path in distances} for path in paths]
-        return line_up([_read(source, **flip) for source, flip in zip(each, flips, strict=True)])
+    def read(systems: Sequence[Path | tuple[Path, Path]], how: "ScoreOptions") -> AlignedScores:
+        each_how = (how._replace(distance=how.distance or path in distances) for path in paths)
+        return align(list(map(read_scores, systems, each_how)))
 
-    train, test = (read(sources), read(list(tests))) if tests else halve(read(sources))
+    if tests:
+        train, test = read(sources, reading), read(tests, test_reading)
+    else:
+        train, test = halve(read(sources, reading))
     stems = [path.stem for path in paths]
     labels = [path.stem if [*stems, *fusers].count(path.stem) == 1 else str(path) for path in paths]
     folder = Path(options.output or "runs/fuse-scores")
@@ -200,23 +223,34 @@ def _judged(comparisons: "Comparisons") -> "Scores":
     return Scores(comparisons.scores[comparisons.genuine], comparisons.scores[~comparisons.genuine])
 
 
+def _summary(comparisons: "Comparisons", scores: "Scores", threshold: float) -> dict[str, Any]:
+    """The figures of one file, with the rank rates if its ids allow them."""
+    from facefuse.metrics.identification import rank_rates
+    from facefuse.metrics.summary import summarize
+
+    summary, ids = summarize(scores, threshold), comparisons.identities
+    if ids and ids.can_rank(probes := ids.probe_numbers):
+        rates = rank_rates(comparisons.scores, comparisons.genuine, probes, 10)
+        summary |= {f"rank{rank}": float(rates[rank - 1]) for rank in (1, 5, 10)}
+    return summary
+
+
 def _policy(options: dict[str, Any]) -> "Policy":
-    """Takes its own options out of `options`."""
+    """The rule for the threshold, from the options of `_POLICY`."""
     from facefuse.metrics.calibration import Policy
 
-    policy = Policy(*map(options.pop, Policy._fields))
-    if policy.far and any(policy[1:]):
+    costs = {name: options[name] for name in ("prior", "cost_fa", "cost_fr")}
+    if options["far"] and any(costs.values()):
         raise click.UsageError("Set the threshold from --far, or from --prior and the costs, but not from both.")
-    return policy
+    return Policy(far=options["far"], **costs)
 
 
-def _read(
-    source: Path | tuple[Path, Path], distance: bool, failed: float | None, encoding: str | None
-) -> "Comparisons":
-    from facefuse.io.scores import read_score_lists, read_scores
+def _score_options(options: dict[str, Any]) -> tuple["ScoreOptions", "ScoreOptions"]:
+    """How to read the development files, and the test files, from the options of `_READING`."""
+    from facefuse.io.comparisons import ScoreOptions
 
-    comparisons = read_scores(source, encoding) if isinstance(source, Path) else read_score_lists(*source, encoding)
-    return comparisons.as_similarities(distance, failed)
+    reading = ScoreOptions(**{name: options[name] for name in ScoreOptions._fields})
+    return reading, reading._replace(key=options["test_key"] or reading.key)
 
 
 COMMANDS = methods, metrics, fuse_scores

@@ -10,7 +10,7 @@ import pandas as pd
 
 from facefuse.arrays import Floats, Ints
 from facefuse.errors import FacefuseError, suggest
-from facefuse.experiment.lined_scores import Lined
+from facefuse.experiment.aligned_scores import AlignedScores
 from facefuse.experiment.results import in_column_order
 from facefuse.fusion.registry import METHODS
 from facefuse.fusion.score import ScoreFuser
@@ -25,9 +25,16 @@ from facefuse.runtime.output import Output
 
 log = logging.getLogger(__name__)
 DEFAULT_METHODS = ("score-sum", "score-product", "score-logistic")
+_ID_COLUMNS = {
+    "bio_ref_subject_id": "claimed",
+    "probe_subject_id": "real",
+    "probe_template_id": "probe",
+    "bio_ref_template_id": "model",
+}
 
 
 def score_fusers(names: Sequence[str], normalization: str) -> dict[str, ScoreFuser]:
+    """The methods with these names, untrained. No names give the default ones, and `all` gives every one."""
     made = {name: entry.make() for name, entry in METHODS.items() if entry.level in ("score", "decision")}
     fusers = {name: method for name, method in made.items() if isinstance(method, ScoreFuser)}
     for name in names:
@@ -39,25 +46,31 @@ def score_fusers(names: Sequence[str], normalization: str) -> dict[str, ScoreFus
 
 
 def fuse_scores(
-    names: Sequence[str], train: Lined, test: Lined, fusers: dict[str, ScoreFuser], policy: Policy, folder: Path
+    names: Sequence[str],
+    train: AlignedScores,
+    test: AlignedScores,
+    fusers: dict[str, ScoreFuser],
+    policy: Policy,
+    folder: Path,
 ) -> pd.DataFrame:
     """Write `results.csv` and the fused scores, and return the results."""
     _check_systems(names, train, test)
-    train_attempts, test_attempts = train.attempts, test.attempts
+    train_probes, test_probes = train.probe_numbers, test.probe_numbers
+    can_rank = test.identities is not None and test.identities.can_rank(test_probes)
     rows, files = [], {}
-    for name, rehearsal, scores in zip(names, train.scores.T, test.scores.T, strict=True):
-        promise = policy.promise(rehearsal[train.genuine], rehearsal[~train.genuine], votes=False)
-        rows.append(_results_row(name, Method(), promise, promise.calibration(scores), test, test_attempts))
+    for name, development, scores in zip(names, train.scores.T, test.scores.T, strict=True):
+        promise = policy.promise(development[train.genuine], development[~train.genuine], votes=False)
+        rows.append(_results_row(name, Method(), promise, promise.calibration(scores), test, test_probes, can_rank))
     for name, fuser in fusers.items():
-        if name == "vote-borda" and train.ids is None:
-            log.warning("vote-borda ranks each probe's candidates, which needs ids; it is left out.")
+        if name == "vote-borda" and not can_rank:
+            log.warning("vote-borda ranks each probe's candidates, and these files do not give them; it is left out.")
             continue
         fuser.fit_scores(train.scores, train.genuine)
-        rehearsal = fuser.fuse_held_out(train.scores, train.genuine, train_attempts)
-        promise = policy.promise(rehearsal[train.genuine], rehearsal[~train.genuine], fuser.decides)
-        scores = promise.calibration(fuser.fuse(test.scores, test_attempts))
-        rows.append(_results_row(name, fuser, promise, scores, test, test_attempts))
-        files[f"scores/{name}-dev.csv"] = _score_file(train, promise.calibration(rehearsal))
+        development = fuser.fuse_held_out(train.scores, train.genuine, train_probes)
+        promise = policy.promise(development[train.genuine], development[~train.genuine], fuser.decides)
+        scores = promise.calibration(fuser.fuse(test.scores, test_probes))
+        rows.append(_results_row(name, fuser, promise, scores, test, test_probes, can_rank))
+        files[f"scores/{name}-dev.csv"] = _score_file(train, promise.calibration(development))
         files[f"scores/{name}-probe.csv"] = _score_file(test, scores)
     table = in_column_order(pd.DataFrame(rows))
     files["results.csv"] = csv_bytes(table)
@@ -71,16 +84,16 @@ def fuse_scores(
     return table
 
 
-def _check_systems(names: Sequence[str], train: Lined, test: Lined) -> None:
-    for part, lined in ("training", train), ("test", test):
-        for name, scores in zip(names, lined.scores.T, strict=True):
-            judged = Scores(scores[lined.genuine], scores[~lined.genuine])
+def _check_systems(names: Sequence[str], train: AlignedScores, test: AlignedScores) -> None:
+    for part, aligned in ("training", train), ("test", test):
+        for name, scores in zip(names, aligned.scores.T, strict=True):
+            judged = Scores(scores[aligned.genuine], scores[~aligned.genuine])
             if not judged.complete:
                 raise FacefuseError(
                     f"The {part} part of {name} needs both genuine and impostor scores. Give more people, "
                     "or --test files."
                 )
-            if lined is train and judged.eer > 0.5:
+            if aligned is train and judged.eer > 0.5:
                 log.warning(
                     "%s has an EER above one half, so its scores look inverted. If lower is better, "
                     "use --distance or --distance-in.",
@@ -89,12 +102,13 @@ def _check_systems(names: Sequence[str], train: Lined, test: Lined) -> None:
 
 
 def _results_row(
-    name: str, method: Method, promise: Promise, scores: Floats, test: Lined, attempts: Ints
+    name: str, method: Method, promise: Promise, scores: Floats, test: AlignedScores, probes: Ints, can_rank: bool
 ) -> dict[str, Any]:
-    """`scores` are calibrated."""
+    """One method's figures. `scores` are calibrated, and `probes` numbers the probe of each."""
     judged, ranked = Scores(scores[test.genuine], scores[~test.genuine]), np.full(5, np.nan)
-    if method.ranks and test.ids is not None:
-        ranked = rank_rates(scores, test.genuine, attempts, 5)
+    if method.ranks and can_rank:
+        ranked = rank_rates(scores, test.genuine, probes, 5)
+    valid_by_probe = np.bincount(probes, weights=~np.isnan(scores))
     return {
         "ratio": np.nan,
         "method": name,
@@ -102,8 +116,8 @@ def _results_row(
         "accuracy": ranked[0],
         "rank5": ranked[4],
         **judged.rates(promise.threshold)._asdict(),
-        "probes": attempts.max() + 1,
-        "fta": np.isnan(scores).mean(),
+        "probes": len(valid_by_probe),
+        "fta": (valid_by_probe == 0).mean(),
         "genuine": test.genuine.sum(),
         "impostor": (~test.genuine).sum(),
         **promise.columns(),
@@ -111,6 +125,11 @@ def _results_row(
     }
 
 
-def _score_file(lined: Lined, scores: Floats) -> bytes:
-    ids = pd.DataFrame({"label": np.where(lined.genuine, 1, -1)}) if lined.ids is None else lined.ids
-    return csv_bytes(ids.assign(score=scores), exact=True)
+def _score_file(aligned: AlignedScores, scores: Floats) -> bytes:
+    """In bob.bio's layout if the people are known, and otherwise with a label."""
+    columns: dict[str, Any] = {}
+    if ids := aligned.identities:
+        columns = {name: getattr(ids, field) for name, field in _ID_COLUMNS.items() if getattr(ids, field) is not None}
+    if not ids or ids.real is None:
+        columns["label"] = np.where(aligned.genuine, 1, -1)
+    return csv_bytes(pd.DataFrame({**columns, "score": scores}), exact=True)

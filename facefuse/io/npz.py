@@ -13,6 +13,7 @@ from facefuse.io import limits
 
 
 def read_npz(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of an archive, by name."""
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check(sum(member.file_size for member in archive.infolist()), limits.TABLE_BYTES, "bytes")
@@ -28,6 +29,7 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
 
 
 def npz_bytes(arrays: Mapping[str, Any]) -> bytes:
+    """The contents of an uncompressed archive of these arrays."""
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()

@@ -1,7 +1,9 @@
 """The one reader and writer of delimited text: manifests, feature tables, scores and results."""
 
 import csv
+import io
 import json
+import math
 import re
 import warnings
 from collections import Counter
@@ -9,6 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO, TextIO
 
 import numpy as np
 import pandas as pd
@@ -21,17 +24,20 @@ from facefuse.io.cells import as_text, clean_text
 # In order of trust: a semicolon or a tab is a delimiter wherever it is regular, while a comma may be a decimal mark.
 _DELIMITERS = "\t;,| "
 _NOT_A_NUMBER = ["nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "None", "null", "NULL"]
+_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 
 
 class Table:
     """A table as people save it. Opening one looks only at its first rows, which `head` holds, without any title."""
 
-    def __init__(self, path: Path, encoding: str | None = None, header_with: Collection[str] = ()) -> None:
-        """`header_with` are column names, any of which marks the header row."""
-        self.path = path
+    def __init__(
+        self, path: Path, encoding: str | None = None, header_with: Collection[str] = (), data: bytes | None = None
+    ) -> None:
+        """`header_with` are column names, any of which marks the header row. `data` is a packed file's contents."""
+        self.path, self._data = path, data
         with self._errors():
             limits.check(path.stat().st_size, limits.TABLE_BYTES, "bytes")
-            with path.open("rb") as file:
+            with self._bytes() as file:
                 self.encoding = encoding or json.detect_encoding(file.read(4))
             lines = list(islice(self._lines(), 60))
             if any("\0" in text for _, text in lines):
@@ -47,6 +53,7 @@ class Table:
 
     @property
     def header(self) -> list[str]:
+        """The first row, padded to the table's width. In a table with no header it is data."""
         return self.head[0] + [""] * (self.width - len(self.head[0]))
 
     @property
@@ -70,9 +77,9 @@ class Table:
         With `gaps`, an empty cell among numbers is NaN, and otherwise an error.
         """
         text = set(text)
-        self._skipped, self._gaps = self._start - 1 + header, gaps
-        blank = _NOT_A_NUMBER + [""] * gaps
-        with self._errors(), warnings.catch_warnings(), self.path.open(encoding=self.encoding) as file:
+        self._skipped = self._start if header else self._start - 1
+        self._blank = [*_NOT_A_NUMBER, ""] if gaps else _NOT_A_NUMBER
+        with self._errors(), warnings.catch_warnings(), self._text() as file:
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             warnings.simplefilter("error", pd.errors.ParserWarning)
             for _ in range(self._skipped):
@@ -85,7 +92,7 @@ class Table:
                 skipinitialspace=True,
                 dtype=dict.fromkeys(text, object),
                 keep_default_na=False,
-                na_values={column: blank for column in range(self.width) if column not in text},
+                na_values={column: self._blank for column in range(self.width) if column not in text},
                 low_memory=self.width < 50,
             )
         if not len(frame):
@@ -106,7 +113,7 @@ class Table:
         if not unparsed:
             return frame.to_numpy(np.float64)
         cells = frame[unparsed].astype(object).fillna("nan").astype(str).stack().str.strip().str.replace("−", "-")
-        cells = cells.mask(cells.isin(_NOT_A_NUMBER + [""] * self._gaps), "nan")
+        cells = cells.mask(cells.isin(self._blank), "nan")
         commas = cells[cells.str.contains(",")]
         if len(commas):
             grouped = commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all() and self.delimiter != ";"
@@ -134,10 +141,19 @@ class Table:
         return next(islice(filled, row, None), self._skipped + row + 1)
 
     def error(self, row: int, message: str) -> FacefuseError:
+        """An error that names the file, and the line of this row of `read`."""
         return FacefuseError(f"{self.path}, line {self.line(row)}: {message}")
 
+    def _bytes(self) -> BinaryIO:
+        return self.path.open("rb") if self._data is None else io.BytesIO(self._data)
+
+    def _text(self) -> TextIO:
+        if self._data is None:
+            return self.path.open(encoding=self.encoding)
+        return io.TextIOWrapper(self._bytes(), self.encoding)
+
     def _lines(self) -> Iterator[tuple[int, str]]:
-        with self.path.open(encoding=self.encoding) as file:
+        with self._text() as file:
             yield from enumerate((text.rstrip("\n") for text in iter(lambda: file.readline(1 << 24), "")), 1)
 
     @contextmanager
@@ -172,7 +188,7 @@ def _split(lines: list[str], header_with: Collection[str]) -> tuple[str, list[li
             named = any(
                 len(row) == width and any(column_key(cell) in header_with for cell in row[:50]) for row in rows[:10]
             )
-            found.append((count * (1 + named), delimiter, rows, width))
+            found.append((2 * count if named else count, delimiter, rows, width))
     for count, delimiter, rows, width in found:
         if count > 0.6 * max(each[0] for each in found):
             return delimiter, [[clean_text(cell) for cell in row] for row in rows], width
@@ -190,10 +206,19 @@ def _first_full_row(rows: list[list[str]], width: int) -> int:
 
 
 def is_number(cell: str) -> bool:
-    return cell in _NOT_A_NUMBER or bool(re.fullmatch(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[iI]nf)", cell))
+    """Whether a cell is a number, with either decimal mark, or a usual spelling of NaN."""
+    return cell in _NOT_A_NUMBER or bool(_NUMBER.fullmatch(cell))
+
+
+def number_in(cell: str) -> float | None:
+    """The value of a cell, or None if it is not a number."""
+    if cell in _NOT_A_NUMBER:
+        return math.nan
+    return float(cell.replace("−", "-").replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
 def column_key(name: str) -> str:
+    """A column's name in the form in which names are compared: lower case, with underscores between words."""
     return re.sub(r"[\s_-]+", "_", name.strip("# ").casefold())
 
 

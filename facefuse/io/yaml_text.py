@@ -10,6 +10,7 @@ from facefuse.io import limits
 
 
 def read_yaml(path: Path) -> Any:
+    """The values in a YAML file."""
     try:
         with path.open("rb") as file:
             data = file.read(limits.YAML_BYTES + 1)
@@ -19,11 +20,15 @@ def read_yaml(path: Path) -> Any:
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:
+    """The values in a YAML text. `origin` names it in errors."""
     try:
         limits.check(len(text), limits.YAML_BYTES, "bytes")
         depth = 0
         for event in yaml.parse(text, yaml.SafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             limits.check(depth, limits.NESTING, "levels of nesting")
         _check_nodes(yaml.compose(text, yaml.SafeLoader))
         return yaml.safe_load(text)
@@ -59,4 +64,5 @@ def _check_nodes(root: yaml.Node | None) -> None:
 
 
 def yaml_text(settings: Any) -> str:
+    """Settings as YAML, in their own order."""
     return yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100)

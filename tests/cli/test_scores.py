@@ -1,9 +1,13 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
+from facefuse.experiment.score_fusion import score_fusers
+from facefuse.fusion.normalize import NORMALIZATIONS
 from tests.support import cli, json_lines, refusal, results
 
 IDS = [f"p{person:02d}" for person in range(60)]
@@ -20,7 +24,7 @@ def as_list(matrix, path, sign=1):
     )
 
 
-def test_files_are_lined_up_by_id():
+def test_files_are_aligned_by_id():
     system(0).to_csv("a.csv")
     system(1).to_csv("b.csv")
     as_list(system(1), "b.txt", sign=-1)
@@ -62,3 +66,48 @@ def test_bad_score_files():
     Path("bare.txt").write_text("1 0.5\n-1 0.1\n")
     assert "has no ids" in refusal("fuse-scores", "a.txt", "bare.txt")
     assert "fuses scores" in refusal("fuse-scores", "a.txt", "--method", "dt")
+
+
+def test_the_terminal_shows_the_test_files_figures_apart():
+    system(0).to_csv("dev.csv")
+    (system(1) - np.eye(60)).to_csv("test.csv")
+    (development,), (test,) = json_lines("metrics", "dev.csv"), json_lines("metrics", "test.csv")
+    lines = [line.split() for line in cli("metrics", "dev.csv", "--test", "test.csv").stdout.splitlines()]
+    assert ["figure", "development", "test"] in lines
+    assert ["EER", f"{100 * development['eer']:.4f}", "%", f"{100 * test['eer']:.4f}", "%"] in lines
+    assert ["AUC", f"{development['auc']:.6f}", f"{test['auc']:.6f}"] in lines
+
+
+def test_fta_is_the_share_of_probes_with_no_score():
+    system(0).to_csv("dev.csv")
+    test = system(1)
+    test.iloc[:3], test.iloc[:, :20] = np.nan, np.nan
+    test.to_csv("test.csv")
+    cli("fuse-scores", "dev.csv", "--test", "test.csv", "-o", "out")
+    assert results("out")["fta"].tolist() == pytest.approx([3 / 60] * 4)
+
+
+@pytest.mark.parametrize("normalization", NORMALIZATIONS)
+def test_an_infinite_score_is_only_the_most_extreme(normalization):
+    scores = np.column_stack([system(seed).to_numpy()[:20, :20].ravel() for seed in (0, 1)])
+    genuine, probes = np.eye(20, dtype=bool).ravel(), np.repeat(np.arange(20), 20)
+    infinite, extreme = scores.copy(), scores.copy()
+    infinite[:2, 0], extreme[:2, 0] = (np.inf, -np.inf), (scores.max() + 1, scores.min() - 1)
+    for name, fuser in score_fusers(["all"], normalization).items():
+        fused = [fuser.fit_scores(each, genuine).fuse(each, probes) for each in (infinite, extreme)]
+        assert np.isfinite(fused[0]).all(), name
+        assert roc_auc_score(genuine, fused[0]) == pytest.approx(roc_auc_score(genuine, fused[1]), abs=0.01), name
+
+
+@pytest.mark.parametrize("policy", [(), ("--far", 0.01), ("--prior", 0.5)])
+@pytest.mark.parametrize("impostors_too", [False, True])
+def test_every_genuine_score_may_be_infinite(policy, impostors_too):
+    perfect = (system(0) - np.inf if impostors_too else system(0)).mask(np.eye(60, dtype=bool), np.inf)
+    perfect.to_csv("a.csv")
+    system(1).to_csv("b.csv")
+    plot = () if policy else ("--plot", "a.png")
+    text = cli("metrics", "a.csv", *policy, *plot, "--json").stdout
+    summary = json.loads(text, parse_constant=pytest.fail)
+    assert (summary["eer"], summary["fnmr"]) == (0, 0) and summary["fmr"] <= 0.01 and np.isfinite(summary["threshold"])
+    cli("fuse-scores", "a.csv", "b.csv", *policy, "-o", "out")
+    assert results("out").loc[["a", "score-sum", "score-logistic"], ["eer", "fnmr"]].max(axis=None) < 0.04

@@ -12,7 +12,7 @@ from facefuse.datasets.feature_tables import read_features
 from facefuse.datasets.folders import DATABASES, read_folder, subject_of
 from facefuse.datasets.manifest import read_manifest
 from facefuse.errors import FacefuseError
-from facefuse.io.scores import read_score_lists, read_scores
+from facefuse.io.scores import read_scores
 from facefuse.io.tables import Table, csv_bytes
 
 
@@ -88,7 +88,7 @@ def test_a_score_matrix(corner):
 
 
 def test_separate_lists_take_the_last_number():
-    comparisons = read_score_lists(saved("a b 0.5\na c 1\n", name="g.txt"), saved("0.25\n-1\n", name="i.txt"))
+    comparisons = read_scores((saved("a b 0.5\na c 1\n", name="g.txt"), saved("0.25\n-1\n", name="i.txt")))
     assert comparisons.scores.tolist() == [0.5, 1, 0.25, -1]
 
 

@@ -1,0 +1,143 @@
+"""Scores as a matrix with a row for each probe: a table, a BEE matrix with its mask, or our own NPZ."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from facefuse.arrays import Bools, Floats, Ints, Strings
+from facefuse.errors import FacefuseError, some
+from facefuse.io import bee
+from facefuse.io.comparisons import Comparisons, Identities, ScoreOptions, check_spelling, same_id
+from facefuse.io.npz import read_npz
+from facefuse.io.score_columns import HEADERS
+from facefuse.io.score_keys import label_from_key
+from facefuse.io.self_comparisons import is_symmetric, perfect_scores, same_sample, without_self
+from facefuse.io.tables import Table, column_key, is_number
+
+log = logging.getLogger(__name__)
+_NOT_PROBES = ("", "total", "sum", "mean", "average")
+
+
+def is_matrix(table: Table) -> bool:
+    """Whether a table has ids along its first row and column, and scores between them."""
+    width, body = table.filled_width, table.head[1:]
+    corner, *ids = table.header[:width]
+    if any(column_key(name) in HEADERS["score"].split() for name in ids):
+        return False
+    for column in range(1, min(width, 10)):
+        cells = [row[column] for row in body if column < len(row) and row[column]]
+        if len(cells) > 1 and not any(map(is_number, cells)):
+            return False
+    if not corner or width > 5:
+        return True
+    rows = {row[0] for row in body}
+    if len(ids) < 2 or corner in rows:
+        return False
+    return rows >= set(ids) or (bool(rows & set(ids)) and not is_number(ids[-1]))
+
+
+def from_table(path: Path, rows: Strings, columns: Strings, scores: Floats, options: ScoreOptions) -> Comparisons:
+    """A matrix whose rows and columns name people or, with a key, samples."""
+    mirror = _mirror_columns(rows, columns)
+    if mirror is not None and _is_triangle(scores[:, mirror]):
+        log.warning("%s fills one triangle only, so it is read as a symmetric matrix.", path)
+        scores = scores.copy()
+        scores[:, mirror] = np.fmax(scores[:, mirror], scores[:, mirror].T)
+    compared = np.ones(scores.shape, bool)
+    if options.key:
+        ids = Identities(_down(rows, compared), _across(columns, compared))
+        comparisons = label_from_key(str(path), scores.ravel(), ids, options.key, options.encoding)
+        return comparisons if options.keep_self else without_self(comparisons, same_sample(comparisons))
+
+    comparisons = _of_people(
+        path, scores, compared, _numbered(rows, "row"), rows, _numbered(columns, "column"), columns
+    )
+    check_spelling(path, pd.Categorical(rows), pd.Categorical(columns))
+    if not_enrolled := rows[~np.isin(rows, columns)].tolist():
+        log.warning(
+            "%s: no column has the id of these rows, so all their scores are impostors': %s.", path, some(not_enrolled)
+        )
+    if options.keep_self:
+        return comparisons
+    same = perfect_scores(comparisons)
+    if not same.any() and mirror is not None and is_symmetric(scores[:, mirror]):
+        same[np.arange(len(rows)) * len(columns) + mirror] = True
+    return without_self(comparisons, same)
+
+
+def check_row_ids(table: Table, rows: Strings, columns: Strings, lines: pd.Index) -> None:
+    """Refuse a row of totals, which would pass for an impostor."""
+    unmatched = ~np.isin(rows, columns)
+    for line, name in zip(lines[unmatched], rows[unmatched], strict=True):
+        if name.lower() in _NOT_PROBES:
+            raise table.error(line, f"'{name}' is not the id of a probe. Remove the row.")
+
+
+def from_bee(path: Path, matrix: bee.BeeMatrix, mask: bee.BeeMatrix | None) -> Comparisons:
+    """The comparisons that a BEE mask chooses. Probes and models are named by their row and column, from 1."""
+    if matrix.is_mask:
+        raise FacefuseError(f"{path} is a BEE mask. Give the matrix of scores, and the mask with --key.")
+    if mask is None or not mask.is_mask:
+        raise FacefuseError(f"{path} is a BEE matrix, which has no labels. Give its BEE mask with --key.")
+    if mask.cells.shape != matrix.cells.shape:
+        raise FacefuseError(
+            f"{path} has the shape {matrix.cells.shape}, but the mask has {mask.cells.shape}. Give its own with --key."
+        )
+    compared = mask.cells != bee.NOT_COMPARED
+    rows, columns = (np.arange(1, size + 1).astype(str) for size in compared.shape)
+    ids = Identities(_down(np.char.add("row ", rows), compared), _across(np.char.add("column ", columns), compared))
+    with np.errstate(invalid="ignore"):  # a signalling NaN is a failed comparison like any other
+        scores = matrix.cells[compared].astype(np.float64)
+    return Comparisons(str(path), scores, mask.cells[compared] == bee.MATCH, ids, matrix.distance)
+
+
+def from_npz(path: Path) -> Comparisons:
+    """A matrix that `score_output` wrote."""
+    arrays = read_npz(path)
+    try:
+        return _of_people(path, *(arrays[name] for name in ("scores", "compared", "probe", "real", "model", "claimed")))
+    except (KeyError, IndexError, ValueError) as error:
+        raise FacefuseError(f"{path} is not a score matrix that facefuse wrote.") from error
+
+
+def _of_people(
+    path: Path, scores: Floats, compared: Bools, probe: Strings, real: Strings, model: Strings, claimed: Strings
+) -> Comparisons:
+    claimed_ids, real_ids = _across(claimed, compared), _down(real, compared)
+    ids = Identities(_down(probe, compared), _across(model, compared), claimed_ids, real_ids)
+    return Comparisons(str(path), scores[compared].astype(np.float64, copy=False), same_id(claimed_ids, real_ids), ids)
+
+
+def _down(ids: Strings, compared: Bools) -> pd.Categorical:
+    """For each comparison, the id of its row."""
+    codes, names = pd.factorize(ids)
+    return pd.Categorical.from_codes(np.broadcast_to(codes.astype(np.int32)[:, None], compared.shape)[compared], names)
+
+
+def _across(ids: Strings, compared: Bools) -> pd.Categorical:
+    """For each comparison, the id of its column."""
+    codes, names = pd.factorize(ids)
+    return pd.Categorical.from_codes(np.broadcast_to(codes.astype(np.int32), compared.shape)[compared], names)
+
+
+def _numbered(ids: Strings, side: str) -> Strings:
+    """A name for each row or column, since a person may have several."""
+    counts = pd.Series(ids).groupby(ids).cumcount()
+    return np.array([f"{name} ({side} {n + 1})" if n else name for name, n in zip(ids, counts, strict=True)])
+
+
+def _mirror_columns(rows: Strings, columns: Strings) -> Ints | None:
+    """For each row, the column with its id; or None unless the rows and the columns have the same ids."""
+    row_order, column_order = np.argsort(rows, kind="stable"), np.argsort(columns, kind="stable")
+    if not np.array_equal(rows[row_order], columns[column_order]):
+        return None
+    return column_order[np.argsort(row_order)]
+
+
+def _is_triangle(square: Floats) -> bool:
+    """Whether all cells on one side of the diagonal are empty, and most on the other side are not."""
+    filled = ~np.isnan(square)
+    fewer, more = sorted([np.tril(filled, -1).sum(), np.triu(filled, 1).sum()])
+    return bool(len(square) > 3 and fewer == 0 and more > square.size / 4)
