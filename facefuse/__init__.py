@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # Imported on first use, so that the command line starts without NumPy.
 _HOMES = {
     "run": "pipeline",
+    "load_face": "load",
+    "Face": "faces.face",
     "Gallery": "recognition.gallery",
     "PCALDA": "estimators",
     "TreeFusion": "estimators",
@@ -15,6 +17,7 @@ _HOMES = {
     "ScoreFuser": "fusion.score",
     "add_method": "plugins",
     "add_image_kind": "plugins",
+    "add_descriptor": "plugins",
     "Scores": "metrics.rates",
     "error_rates": "metrics.summary",
     "equal_error_rate": "metrics.summary",

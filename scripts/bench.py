@@ -36,7 +36,7 @@ from facefuse.config.loading import load_config
 from facefuse.datasets.dataset import ScanFile
 from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.experiment.datasets import open_dataset
-from facefuse.faces.processing import geometry_settings, process_scan
+from facefuse.faces.processing import process_scan
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
 from facefuse.geometry.registration.search import crop, find_face
@@ -46,7 +46,7 @@ from facefuse.io.meshes import ply_bytes
 
 SEED = 2027
 CONFIG = load_config("paper", {"dataset.depth.fx": 525})
-SETTINGS = geometry_settings(CONFIG)
+SETTINGS = CONFIG.load_options, CONFIG.render_options
 PEER_METRICS = """
 import sys, numpy as np, pandas as pd
 from sklearn.metrics import roc_curve
@@ -126,7 +126,7 @@ def geometry(options, scratch):
         cpu(peer.geometry, scans),
         "the peer is handed the pose",
     )
-    meshes = [ScanFile(path).read("mm", SETTINGS[0].camera).mesh for path, *_ in scans]
+    meshes = [ScanFile(path).read("mm", CONFIG.load_options.camera).mesh for path, *_ in scans]
     faces = [(crop(mesh, find_face(mesh), 100.0),) for mesh in meshes]
     engines = [partial(simplify, ratios=CONFIG.ratios[1:], engine=name) for name in ("native", "open3d")]
     mine, theirs = ([[distance(face, each) for each in engine(face)] for (face,) in faces] for engine in engines)

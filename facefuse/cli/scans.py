@@ -76,10 +76,11 @@ def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
     """
     from facefuse.cli.terminal import print_json, say
     from facefuse.faces.inspection import inspect_scan
-    from facefuse.faces.processing import SCANS_WORTH_SPREADING, announce_compiling, geometry_settings
+    from facefuse.faces.processing import SCANS_WORTH_SPREADING, announce_compiling
 
     options = common()
-    settings = geometry_settings(options.load())
+    config = options.load()
+    settings = config.load_options, config.render_options
     if png:
         from facefuse.report.canvas import check_target
 
@@ -96,14 +97,14 @@ def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
     for result in found:
         print_json(result.facts) if as_json else say(_describe(result.facts))
     if png and any(result.scan for result in found):
-        from facefuse.report.face_figures import draw_inspections
+        from facefuse.report.face_drawing import draw_inspections
 
         draw_inspections(found, png)
     fail_if_unreadable([(result.facts["path"], result.facts["status"]) for result in found])
 
 
 def fail_if_unreadable(statuses: list[tuple[str, str]]) -> None:
-    from facefuse.faces.processing import why_unreadable
+    from facefuse.faces.detection import why_unreadable
 
     lines = [f"Cannot read {path}: {cause}." for path, status in statuses if (cause := why_unreadable(status))]
     if lines:

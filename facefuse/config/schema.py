@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from facefuse.errors import suggest
+from facefuse.faces.descriptors import DESCRIPTORS
+from facefuse.faces.options import LoadOptions, RenderOptions
 from facefuse.fusion.matchers import MATCHERS
 from facefuse.fusion.normalize import NORMALIZATIONS
 from facefuse.geometry.images import IMAGE_KINDS
@@ -23,6 +25,16 @@ def _one_of(table: Collection[str]) -> AfterValidator:
         return name.lower()
 
     return AfterValidator(check)
+
+
+def _descriptor_name(name: str) -> str:
+    if name.lower() in DESCRIPTORS:
+        return name.lower()
+    if DESCRIPTORS:
+        raise ValueError(f"no plug-in has added a descriptor '{name}'. {suggest(name, DESCRIPTORS)}")
+    raise ValueError(
+        f"no plug-in has added a descriptor '{name}'. Pass --plugin with the file that calls facefuse.add_descriptor"
+    )
 
 
 def _listed(value: Any) -> Any:
@@ -217,6 +229,7 @@ class Config(Section):
     simplify: Simplify = Simplify()
     ratios: Annotated[list[float], BeforeValidator(parse_ratios)] = [100.0, 50.0, 25.0, 12.5, 6.25]
     images: Annotated[list[Annotated[str, _one_of(IMAGE_KINDS)]], Many] = ["mpci", "aei", "ri"]
+    descriptors: Annotated[list[Annotated[str, AfterValidator(_descriptor_name)]], Many] = []
     render: Render = Render()
     extract: Extract = Extract()
     fusion: Fusion = Fusion()
@@ -235,8 +248,27 @@ class Config(Section):
 
     @property
     def sets(self) -> list[str]:
-        """The images, and then the tables."""
-        return [*(self.images if self.has_scans else ()), *self.dataset.features]
+        """The names of the feature sets: the images, the descriptors, and then the tables."""
+        of_scans = [*self.images, *self.descriptors] if self.has_scans else []
+        return [*of_scans, *self.dataset.features]
+
+    @property
+    def load_options(self) -> LoadOptions:
+        """The settings that decide where the face is in a scan."""
+        return LoadOptions(self.dataset.units, self.dataset.depth.camera, self.preprocess.find_face)
+
+    @property
+    def render_options(self) -> RenderOptions:
+        """The settings that decide a face's meshes, images and descriptors."""
+        return RenderOptions(
+            crop_mm=self.preprocess.crop_mm,
+            engine=self.simplify.engine,
+            pixel_mm=self.render.pixel_mm,
+            mask_mm=self.render.mask_mm,
+            kinds={name: IMAGE_KINDS[name] for name in self.images},
+            descriptors={name: DESCRIPTORS[name] for name in self.descriptors},
+            kinds_for_descriptors=dict(IMAGE_KINDS) if self.descriptors else {},
+        )
 
     @property
     def target(self) -> str:

@@ -15,7 +15,7 @@ from facefuse.experiment.evaluated import Ratio
 from facefuse.experiment.results import scans_table
 from facefuse.experiment.study import Selection, Study
 from facefuse.extras import import_extra
-from facefuse.faces.processing import OK
+from facefuse.faces.detection import OK
 from facefuse.faces.store import digest_scans
 from facefuse.io.tables import csv_bytes
 from facefuse.io.yaml_text import yaml_text

@@ -11,8 +11,8 @@ from facefuse.datasets.dataset import Dataset
 from facefuse.evaluation.missing import Condition
 from facefuse.experiment.evaluated import Evaluation
 from facefuse.experiment.study import Study
-from facefuse.faces.processing import Detection
-from facefuse.geometry.occlusion import hidden_share
+from facefuse.faces.detection import Detection
+from facefuse.geometry.occlusion import occluded_share
 from facefuse.geometry.rotations import rotation_vector
 from facefuse.io.scans import units_of
 from facefuse.protocols.design import Design
@@ -64,7 +64,7 @@ def mean_over_repeats(frame: pd.DataFrame, swept: Sequence[str]) -> pd.DataFrame
 
 def condition_columns(condition: Condition) -> dict[str, Any]:
     if condition.hidden:
-        return dict(zip(_CONDITION_COLUMNS, (hidden_share(condition.hidden), 1.0, "", condition.hidden), strict=True))
+        return dict(zip(_CONDITION_COLUMNS, (occluded_share(condition.hidden), 1.0, "", condition.hidden), strict=True))
     baselines = condition.baselines if condition.fraction else ""
     return dict(zip(_CONDITION_COLUMNS, (condition.fraction, condition.samples, baselines, ""), strict=True))
 
@@ -82,7 +82,7 @@ def assignments_table(design: Design, dataset: Dataset) -> pd.DataFrame:
 
 def scans_table(dataset: Dataset, detections: Sequence[Detection]) -> pd.DataFrame:
     rows = []
-    for scan, subject, (status, vertices, triangles, face, _) in zip(
+    for scan, subject, (status, vertices, triangles, face, *_) in zip(
         dataset.ids, dataset.subjects, detections, strict=True
     ):
         pose = np.full(7, np.nan)

@@ -36,7 +36,9 @@ class Study:
     def __init__(self, config: Config, dataset: Dataset, digests: list[str], cache: Cache, workers: Workers) -> None:
         self.config, self.dataset, self._cache, self._workers = config, dataset, cache, workers
         self.data_hash = data_hash(dataset, digests)
-        self.scans = ScanStore(dataset, digests, config, cache, workers)
+        self.scans = ScanStore(
+            dataset, digests, config.load_options, config.render_options, cache, workers, config.dataset.skip_unreadable
+        )
 
     @cached_property
     def design(self) -> Design:

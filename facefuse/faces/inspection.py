@@ -3,19 +3,22 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from facefuse.arrays import Floats
 from facefuse.datasets.dataset import ScanFile
 from facefuse.errors import FacefuseError
-from facefuse.faces.portraits import FACE_WINDOW, Shaded, at_each_ratio, shade, whole_scan
-from facefuse.faces.processing import UNREADABLE, LoadOptions, RenderOptions, locate
-from facefuse.geometry.rotations import rotation_vector
+from facefuse.faces.detection import UNREADABLE, detect, scale_of
+from facefuse.faces.options import LoadOptions, RenderOptions
+from facefuse.faces.portraits import FACE_WINDOW, Shaded, shade, whole_scan
+from facefuse.faces.processing import face_of
+from facefuse.geometry.registration.search import Pose
+from facefuse.geometry.rotations import angles_of, rotation_vector
 from facefuse.geometry.triangulate import triangulate_cloud
 from facefuse.io.scans import units_of
 
 
 class Inspection(NamedTuple):
+    """What `facefuse inspect` prints about a scan, and what it draws."""
+
     facts: dict[str, Any]
     scan: Shaded | None = None
     face: Shaded | None = None
@@ -25,6 +28,7 @@ class Inspection(NamedTuple):
 def inspect_scan(
     path: Path, load_options: LoadOptions, render_options: RenderOptions, with_pictures: bool = False
 ) -> Inspection:
+    """Read a scan and look for its face. A file that cannot be read says why in its status."""
     source = ScanFile(path)
     facts: dict[str, Any] = {
         "path": str(path),
@@ -34,9 +38,8 @@ def inspect_scan(
         scan = source.read(load_options.units, load_options.camera)
     except FacefuseError as error:
         return Inspection(facts | {"status": f"{UNREADABLE}: {error}"})
-    detection = locate(scan, source, load_options)
-    face = detection.pose
-    scale = face.scale if face else scan.likeliest_scale
+    detection = detect(scan, source, load_options)
+    scale = scale_of(scan, detection.pose)
     triangles = detection.triangles or len(triangulate_cloud(scan.mesh.vertices * scale).triangles)
     facts |= {
         "vertices": detection.vertices,
@@ -44,19 +47,24 @@ def inspect_scan(
         "units": units_of(scale),
         "status": detection.status,
     }
-    if face and load_options.register:
-        (_, _, x), (a, b, y), (_, _, z) = face.rotation
-        angles = np.degrees([np.arctan2(x, z), -np.arcsin(np.clip(y, -1, 1)), np.arctan2(a, b)]).round(1).tolist()
-        facts |= {
-            "nose": face.nose.round(3).tolist(),
-            "rotvec": rotation_vector(face.rotation).round(6).tolist(),
-            "fit": round(face.fit, 4),
-        }
-        facts |= dict(zip(("yaw", "pitch", "roll"), angles, strict=True))
+    if detection.pose and load_options.register:
+        facts |= _pose_facts(detection.pose)
     if not with_pictures:
         return Inspection(facts)
     whole = whole_scan(scan, detection, 240)
+    face = face_of(source, scan, detection, load_options, render_options)
     if face is None:
         return Inspection(facts, whole)
-    ((mesh, images),) = at_each_ratio(scan, detection, load_options, render_options, [100.0])
-    return Inspection(facts, whole, shade(mesh, FACE_WINDOW, 160), images)
+    return Inspection(facts, whole, shade(face.mesh, FACE_WINDOW, 160), face.images())
+
+
+def _pose_facts(pose: Pose) -> dict[str, Any]:
+    yaw, pitch, roll = angles_of(pose.rotation).round(1).tolist()
+    return {
+        "nose": pose.nose.round(3).tolist(),
+        "rotvec": rotation_vector(pose.rotation).round(6).tolist(),
+        "fit": round(pose.fit, 4),
+        "yaw": yaw,
+        "pitch": pitch,
+        "roll": roll,
+    }

@@ -7,10 +7,11 @@ import numpy as np
 from facefuse.arrays import Floats
 from facefuse.datasets.dataset import Source
 from facefuse.errors import FacefuseError
-from facefuse.faces.processing import Detection, LoadOptions, RenderOptions, frontal_mesh, view_of
+from facefuse.faces.detection import Detection, scale_of
+from facefuse.faces.options import LoadOptions, RenderOptions
+from facefuse.faces.processing import face_of
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
-from facefuse.geometry.simplification.engines import simplify
 from facefuse.geometry.triangulate import triangulate_cloud
 from facefuse.io.scans import Scan
 
@@ -19,6 +20,8 @@ FACE_WINDOW = (-80.0, 80.0, -88.0, 104.0)
 
 
 class Shaded(NamedTuple):
+    """A picture of a surface, and its left, right, bottom and top in millimetres."""
+
     image: Floats  # from 0 to 1, NaN where there is nothing
     window: tuple[float, float, float, float]
 
@@ -26,7 +29,8 @@ class Shaded(NamedTuple):
 def shade(mesh: Mesh, window: tuple[float, float, float, float], rows: int) -> Shaded:
     """The mesh as seen from +z, lit from above and in front."""
     left, right, bottom, top = window
-    pixel_mm, (x, y, z) = (top - bottom) / rows, mesh.vertices.T
+    pixel_mm = (top - bottom) / rows
+    x, y, z = mesh.vertices.T
     shape = rows, max(round((right - left) / pixel_mm), 2)
     depth = rasterize((x - left) / pixel_mm - 0.5, (top - y) / pixel_mm - 0.5, z[:, None], mesh.triangles, shape)[0]
     down, across = (np.nan_to_num(slope) for slope in np.gradient(depth, pixel_mm))
@@ -36,12 +40,13 @@ def shade(mesh: Mesh, window: tuple[float, float, float, float], rows: int) -> S
 
 def whole_scan(scan: Scan, detection: Detection, rows: int) -> Shaded:
     """The scan as it lies, in millimetres."""
-    vertices = scan.mesh.vertices * (detection.pose.scale if detection.pose else scan.likeliest_scale)
+    vertices = scan.mesh.vertices * scale_of(scan, detection.pose)
     if not len(vertices):
         return Shaded(np.full((rows, rows), np.nan), FACE_WINDOW)
     mesh = Mesh(vertices, scan.mesh.triangles) if len(scan.mesh.triangles) else triangulate_cloud(vertices)
     low, high = vertices.min(axis=0), vertices.max(axis=0)
-    (x, y, _), half = (low + high) / 2, max((high - low)[:2].max() * 0.62, 1e-9)
+    x, y, _ = (low + high) / 2
+    half = max((high - low)[:2].max() * 0.62, 1e-9)
     return shade(mesh, (x - half * 5 / 6, x + half * 5 / 6, y - half, y + half), rows)
 
 
@@ -53,17 +58,6 @@ def thumbnail(
         scan = source.read(load_options.units, load_options.camera)
     except FacefuseError:
         return np.full((rows, rows * 5 // 6), np.nan)
-    if detection.pose is None:
-        return whole_scan(scan, detection, rows).image
-    return shade(frontal_mesh(scan.mesh, detection.pose, load_options, render_options), FACE_WINDOW, rows).image
-
-
-def at_each_ratio(
-    scan: Scan, detection: Detection, load_options: LoadOptions, render_options: RenderOptions, ratios: list[float]
-) -> list[tuple[Mesh, dict[str, Floats]]]:
-    """The face's mesh and images at each ratio."""
-    assert detection.pose
-    meshes = simplify(
-        frontal_mesh(scan.mesh, detection.pose, load_options, render_options), ratios, render_options.engine
-    )
-    return [(mesh, view_of(mesh, load_options, render_options).draw_all(render_options.kinds)) for mesh in meshes]
+    face = face_of(source, scan, detection, load_options, render_options)
+    shaded = shade(face.mesh, FACE_WINDOW, rows) if face else whole_scan(scan, detection, rows)
+    return shaded.image

@@ -1,6 +1,6 @@
 """The images of a frontal face. An image kind is a function of a `View`, and a line in `IMAGE_KINDS`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,20 +56,17 @@ class View:
         """The unrolled head, which has a grid of its own."""
         return head.relief(self.mesh)
 
-    def draw_all(self, kinds: Mapping[str, "ImageKind"]) -> dict[str, Floats]:
-        """An image of each kind, with NaN outside its mask; or none, if nothing of the mesh is in view."""
-        images = {}
-        for name, kind in kinds.items() if self.seen.any() else ():
-            image = np.asarray(kind(self), np.float32)
-            if kind not in _UNROLLED:
-                if image.shape != self.seen.shape or not np.isfinite(image[self.grid.mask]).all():
-                    raise FacefuseError(
-                        f"The image kind '{name}' must give finite values in the shape {self.seen.shape}; "
-                        "view.grid.fill fills gaps."
-                    )
-                image = np.where(self.grid.mask, image, np.nan)
-            images[name] = image
-        return images
+    def draw(self, name: str, kind: "ImageKind") -> Floats:
+        """The image of one kind, with NaN outside its mask. Some of the mesh must be in view."""
+        image = np.asarray(kind(self), np.float32)
+        if kind in _UNROLLED:
+            return image
+        if image.shape != self.seen.shape or not np.isfinite(image[self.grid.mask]).all():
+            raise FacefuseError(
+                f"The image kind '{name}' must give finite values in the shape {self.seen.shape}; "
+                "view.grid.fill fills gaps."
+            )
+        return np.where(self.grid.mask, image, np.nan)
 
 
 def principal_curvatures(depth: Floats, grid: Grid, scale_mm: float) -> tuple[Floats, Floats]:

@@ -16,18 +16,16 @@ REGIONS: dict[str, Callable[[Floats, Floats], Bools]] = {
 }
 
 
-def hide(scan: Mesh, face: Pose, region: str) -> Mesh:
+def occlude(scan: Mesh, pose: Pose, region: str) -> Mesh:
     """The scan with the region cut out of it."""
-    x, y, _ = ((scan.vertices * face.scale - face.origin) @ face.rotation).T
+    x, y, _ = pose.frontal(scan.vertices).T
     visible = ~REGIONS[region](x, y)
-    return (
-        submesh(scan, triangles_among(scan.triangles, visible))
-        if len(scan.triangles)
-        else Mesh(scan.vertices[visible], scan.triangles)
-    )
+    if not len(scan.triangles):
+        return Mesh(scan.vertices[visible], scan.triangles)
+    return submesh(scan, triangles_among(scan.triangles, visible))
 
 
-def hidden_share(region: str) -> float:
+def occluded_share(region: str) -> float:
     """How much of the mean face, seen from the front, the region covers."""
     x, y, _ = template.mean_mesh().vertices.T
     return round(float(REGIONS[region](x, y)[template.oval(x, y) < 1].mean()), 2)

@@ -13,6 +13,14 @@ def turn(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Floats:
     return about_y @ about_x @ np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]])
 
 
+def angles_of(matrix: Floats) -> Floats:
+    """The yaw, pitch and roll in degrees from which `turn` makes this matrix."""
+    yaw = np.arctan2(matrix[0, 2], matrix[2, 2])
+    pitch = -np.arcsin(np.clip(matrix[1, 2], -1, 1))
+    roll = np.arctan2(matrix[1, 0], matrix[1, 1])
+    return np.degrees([yaw, pitch, roll])
+
+
 def rotation_vector(matrix: Floats) -> Floats:
     """The axis times the angle in radians, by way of the quaternion, which is exact at half a turn too."""
     spin = np.array([matrix[2, 1] - matrix[1, 2], matrix[0, 2] - matrix[2, 0], matrix[1, 0] - matrix[0, 1]])

@@ -21,7 +21,8 @@ from facefuse.errors import FacefuseError, suggest
 from facefuse.evaluation.fitted import Row
 from facefuse.evaluation.recognizer import Recognizer
 from facefuse.experiment.study import recipe_of
-from facefuse.faces.processing import OK, geometry_settings, is_same_scan, process_scan
+from facefuse.faces.detection import OK, is_same_scan
+from facefuse.faces.processing import process_scan
 from facefuse.faces.store import ScanStore, as_columns, digest_scans
 from facefuse.io.atomic import TEMPORARY, write_atomic
 from facefuse.io.npz import npz_bytes, read_npz
@@ -127,7 +128,10 @@ class Gallery:
             raise FacefuseError("A gallery is made of scans alone. Remove dataset.features.")
         fingerprints = self._checked_plug_ins()
         ratio = self.config.ratios[0]
-        store = ScanStore(dataset, digest_scans(dataset, workers.jobs), self._config_for(load_options), None, workers)
+        options = self._config_for(load_options).load_options, self.config.render_options
+        store = ScanStore(
+            dataset, digest_scans(dataset, workers.jobs), *options, None, workers, load_options.skip_unreadable
+        )
         store.prepare([ratio])
         sets = {kind: as_columns(images) for kind, images in store.images(ratio).items()}
         taken, left_out = [], []
@@ -210,7 +214,7 @@ class Gallery:
     def _match(self, path: Path, threshold: float, load_options: DatasetConfig | None) -> Match:
         self._checked_plug_ins()
         config, ratio = self._config_for(load_options or self.config.dataset), self.config.ratios[0]
-        result = run_task(lambda: process_scan(ScanFile(path), *geometry_settings(config), [ratio]))
+        result = run_task(lambda: process_scan(ScanFile(path), config.load_options, config.render_options, [ratio]))
         images = result.images.get(ratio)
         if not images:
             return Match(result.detection.status, [], threshold)

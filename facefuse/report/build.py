@@ -14,7 +14,7 @@ from facefuse.report.chart_plots import curve_plots, rate_plots, sweep_plots, tr
 from facefuse.report.claims import claims_of
 from facefuse.report.comparisons import compare_methods, comparisons_table
 from facefuse.report.evidence import PAPER_METHODS, Evidence
-from facefuse.report.face_plots import face_plots
+from facefuse.report.face_selection import face_plots
 from facefuse.report.page import render_page
 
 

@@ -47,7 +47,7 @@ def test_depth_agrees_with_ray_casting():
 
 def test_aei_is_the_log_of_the_mean_edge():
     y, x = np.mgrid[90:-90:-3, -90:90:3]
-    image = View(triangulate_grid(np.dstack([x, y, 0.0 * x])), GRID).draw_all(IMAGE_KINDS)["aei"]
+    image = View(triangulate_grid(np.dstack([x, y, 0.0 * x])), GRID).draw("aei", IMAGE_KINDS["aei"])
     np.testing.assert_allclose(image[GRID.mask], np.log(3 * (4 + 2 * np.sqrt(2)) / 6), atol=1e-4)
 
 
@@ -55,7 +55,9 @@ def test_an_unseen_side_comes_from_the_other():
     vertices, triangles = mean_mesh()
     whole = Mesh(vertices + np.outer(4 * np.cos(vertices[:, 0] / 12), [0, 0, 1]), triangles)
     half = submesh(whole, triangles_among(whole.triangles, vertices[:, 0] > -6))
-    full, filled = (View(mesh, GRID).draw_all(IMAGE_KINDS) for mesh in (whole, half))
+    full, filled = (
+        {name: View(mesh, GRID).draw(name, kind) for name, kind in IMAGE_KINDS.items()} for mesh in (whole, half)
+    )
     np.testing.assert_allclose(filled["ri"], full["ri"], atol=0.1)
     assert np.abs(filled["head"] - full["head"])[head.MASK].mean() < 0.3
     assert all((np.isnan(filled[kind]) == np.isnan(full[kind])).all() for kind in full)

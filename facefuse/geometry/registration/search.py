@@ -38,6 +38,10 @@ class Pose(NamedTuple):
     nose: Floats
     fit: float
 
+    def frontal(self, vertices: Floats) -> Floats:
+        """Vertices of the scan in the face's own frame, in millimetres."""
+        return (vertices * self.scale - self.origin) @ self.rotation
+
 
 def find_face(
     scan: Mesh, scales: Sequence[float] = (1.0,), nose_mm: Floats | None = None, from_front: bool = False

@@ -8,8 +8,11 @@ from matplotlib.figure import Figure
 
 from facefuse.datasets.dataset import Source
 from facefuse.faces import portraits
-from facefuse.faces.processing import OK, Detection, LoadOptions, RenderOptions
-from facefuse.report import face_figures
+from facefuse.faces.detection import OK, Detection
+from facefuse.faces.face import Face
+from facefuse.faces.options import LoadOptions, RenderOptions
+from facefuse.faces.processing import face_of
+from facefuse.report import face_drawing
 from facefuse.report.canvas import Plot
 from facefuse.report.evidence import Evidence
 from facefuse.report.tables import Confusion
@@ -18,8 +21,10 @@ _SHEET_FACES = 48
 
 
 def face_plots(evidence: Evidence, confusions: Sequence[Confusion], portable: bool) -> Iterator[Plot]:
+    """The report's plots of faces. With `portable`, each carries its scans, for a worker that cannot see the files."""
     store, dataset = evidence.study.scans, evidence.study.dataset
-    detections, settings = store.detections, (store.load_options, store.render_options)
+    detections = store.detections
+    settings = store.load_options, store.render_options._replace(descriptors={}, kinds_for_descriptors={})
     fits = np.array(
         [
             np.nan_to_num(detection.pose.fit) if detection.pose and detection.status == OK else -1
@@ -49,14 +54,15 @@ def face_plots(evidence: Evidence, confusions: Sequence[Confusion], portable: bo
         "ratios",
         "One face at each ratio",
         f"Scan {dataset.ids[best]}.",
-        partial(_one_face, *scan_of(best), *settings, ratios, False),
+        partial(_each_ratio, *scan_of(best), *settings, ratios),
     )
-    yield Plot(
-        "figure4",
-        "Figure 4: the images of one face",
-        f"Scan {dataset.ids[best]}{evidence.at_top}.",
-        partial(_one_face, *scan_of(best), *settings, ratios[:1], True),
-    )
+    if store.render_options.kinds:
+        yield Plot(
+            "figure4",
+            "Figure 4: the images of one face",
+            f"Scan {dataset.ids[best]}{evidence.at_top}.",
+            partial(_images, *scan_of(best), *settings, ratios[0]),
+        )
     tiles = []
     for scan, person, _ in confusions:
         rival = int(np.where(dataset.labels == person, fits, -2).argmax())
@@ -73,7 +79,7 @@ def face_plots(evidence: Evidence, confusions: Sequence[Confusion], portable: bo
 def _sheet(
     tiles: Sequence[tuple[str, Source, Detection]], load_options: LoadOptions, render_options: RenderOptions
 ) -> Figure:
-    return face_figures.contact_sheet(
+    return face_drawing.contact_sheet(
         [
             (label, portraits.thumbnail(source, detection, load_options, render_options))
             for label, source, detection in tiles
@@ -81,15 +87,21 @@ def _sheet(
     )
 
 
-def _one_face(
-    source: Source,
-    detection: Detection,
-    load_options: LoadOptions,
-    render_options: RenderOptions,
-    ratios: list[float],
-    images_only: bool,
+def _each_ratio(
+    source: Source, detection: Detection, load_options: LoadOptions, render_options: RenderOptions, ratios: list[float]
 ) -> Figure:
-    faces = portraits.at_each_ratio(
-        source.read(load_options.units, load_options.camera), detection, load_options, render_options, ratios
-    )
-    return face_figures.images_of_a_face(faces[0][1]) if images_only else face_figures.at_each_ratio(ratios, faces)
+    return face_drawing.at_each_ratio(_face(source, detection, load_options, render_options).at_ratios(ratios))
+
+
+def _images(
+    source: Source, detection: Detection, load_options: LoadOptions, render_options: RenderOptions, ratio: float
+) -> Figure:
+    face = _face(source, detection, load_options, render_options)
+    return face_drawing.images_of_a_face(face.simplified(ratio).images())
+
+
+def _face(source: Source, detection: Detection, load_options: LoadOptions, render_options: RenderOptions) -> Face:
+    scan = source.read(load_options.units, load_options.camera)
+    face = face_of(source, scan, detection, load_options, render_options)
+    assert face, "the best scan of a run has one"
+    return face

@@ -1,5 +1,6 @@
-"""Figures of faces."""
+"""How faces, their meshes and their images are drawn."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
 from facefuse.arrays import Floats
+from facefuse.faces.face import Face
 from facefuse.faces.inspection import Inspection
 from facefuse.faces.portraits import FACE_WINDOW
 from facefuse.geometry.mesh import Mesh
@@ -19,6 +21,7 @@ _TITLES = {"mpci": "MPCI (1/mm)", "aei": "AEI (log mm)", "ri": "RI (mm)"}
 
 
 def images_of_a_face(images: Mapping[str, Floats]) -> Figure:
+    """The images side by side, each with its colour scale."""
     figure = Figure((2.1 * max(len(images), 2), 3.1))
     width = 1 / len(images)
     for index, (kind, image) in enumerate(images.items()):
@@ -28,21 +31,22 @@ def images_of_a_face(images: Mapping[str, Floats]) -> Figure:
     return figure
 
 
-def at_each_ratio(ratios: Sequence[float], faces: Sequence[tuple[Mesh, Mapping[str, Floats]]]) -> Figure:
+def at_each_ratio(faces: Sequence[Face]) -> Figure:
     """A column a ratio: the wireframe, then each image, on one colour scale a row."""
-    kinds = list(faces[0][1])
-    width, height = 0.35 + 1.55 * max(len(ratios), 2), 0.5 + 1.85 * (1 + len(kinds))
+    drawn = [face.images() for face in faces]
+    kinds = list(drawn[0])
+    width, height = 0.35 + 1.55 * max(len(faces), 2), 0.5 + 1.85 * (1 + len(kinds))
     figure = Figure((width, height))
     for row, name in enumerate(["mesh", *kinds]):
         bottom = (0.1 + 1.85 * (len(kinds) - row)) / height
         figure.text(0.18 / width, bottom + 0.9 / height, name, rotation=90, ha="center", va="center")
-        for column, (ratio, (mesh, images)) in enumerate(zip(ratios, faces, strict=True)):
-            title = f"{ratio:g} %\n{len(mesh.triangles):,} triangles" * (row == 0)
+        for column, (face, images) in enumerate(zip(faces, drawn, strict=True)):
+            title = f"{face.ratio:g} %\n{len(face.mesh.triangles):,} triangles" if row == 0 else ""
             axes = _bare(figure, ((0.35 + 1.55 * column) / width, bottom, 1.5 / width, 1.8 / height), title)
             if row == 0:
-                axes.imshow(_wireframe(mesh), cmap="gray", vmin=0, vmax=255)
+                axes.imshow(_wireframe(face.mesh), cmap="gray", vmin=0, vmax=255)
             elif name in images:
-                low, high = np.nanpercentile([each[name] for _, each in faces if name in each], [0.5, 99.5])
+                low, high = np.nanpercentile([each[name] for each in drawn if name in each], [0.5, 99.5])
                 axes.imshow(images[name], cmap="cividis", vmin=low, vmax=high)
     return figure
 
@@ -50,7 +54,8 @@ def at_each_ratio(ratios: Sequence[float], faces: Sequence[tuple[Mesh, Mapping[s
 def contact_sheet(tiles: Sequence[tuple[str, Floats]], columns: int = 8) -> Figure:
     """Equal tiles, each with a label under it. One large image draws much faster than many small ones."""
     height, width = tiles[0][1].shape
-    step_x, step_y, rows = width + 12, height + 36, -(-len(tiles) // columns)
+    step_x, step_y = width + 12, height + 36
+    rows = math.ceil(len(tiles) / columns)
     sheet = np.full((rows * step_y + 6, columns * step_x), np.nan)
     figure = Figure((1.0 * columns, columns * sheet.shape[0] / sheet.shape[1]))
     axes = _bare(figure, (0, 0, 1, 1))

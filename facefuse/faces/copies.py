@@ -1,0 +1,125 @@
+"""Find a scan that is in a dataset twice, which would leak training data into the probes.
+
+An exact copy has the signature of its original. A near copy was moved, turned, rounded, cropped, converted or
+simplified, but still carries the scanner's noise. Noise codes find the likeliest pairs, and those are compared point by
+point.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Floats
+from facefuse.datasets.dataset import Source
+from facefuse.faces.detection import SAME_MEAN_MM, Detection, is_same_scan
+from facefuse.faces.face import Face
+from facefuse.faces.options import LoadOptions
+from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.noise_code import nearest_codes, noise_code, similarities
+from facefuse.geometry.registration.search import Pose, crop
+from facefuse.io.scans import Scan
+
+_RADIUS_MM = 100.0
+_SENSOR_PIXEL_MM = 1.6
+# Unrelated codes are less alike than the first of these. Not even frames of a still video reach the second.
+_SUSPECT, _CERTAIN = 0.25, 0.8
+# Comparing a pair takes as long as the geometry of three scans, so only the likeliest few are compared.
+_FEWEST_SUSPECTS, _SCANS_PER_SUSPECT = 3, 250
+
+
+class Pair(NamedTuple):
+    """Two scans, by their positions in the dataset."""
+
+    first: int
+    second: int
+
+
+def exact_copy(detections: Mapping[int, Detection]) -> Pair | None:
+    """Two scans that have the same signature, if there are any."""
+    ordered = sorted((list(each.signature), scan) for scan, each in detections.items() if each.signature)
+    for index, (signature, scan) in enumerate(ordered):
+        count, mean_x, *_ = signature
+        for later in range(index + 1, len(ordered)):
+            other_signature, other = ordered[later]
+            if other_signature[:2] > [count, mean_x + SAME_MEAN_MM]:
+                break
+            if is_same_scan(signature, other_signature):
+                return Pair(scan, other)
+    return None
+
+
+def noise_codes(face: Face, scan: Scan, load_options: LoadOptions) -> list[str]:
+    """The noise code of the frontal face and, for a perspective depth map, that of the face as the sensor saw it."""
+    pose = _centred(face.scan, face.pose, load_options)
+    is_at_hand = face.registered and face.options.crop_mm == _RADIUS_MM
+    vertices, triangles = face.mesh if is_at_hand else crop(face.scan, pose, _RADIUS_MM)
+    return [noise_code(Mesh(each, triangles)) for each in _frames(vertices, pose, scan, load_options)]
+
+
+def suspects(detections: Sequence[Detection]) -> list[Pair]:
+    """The few pairs of scans whose noise codes are most alike, likeliest first."""
+    owners = [scan for scan, each in enumerate(detections) for code in each.noise_codes if code]
+    nearest, similarity = nearest_codes([code for each in detections for code in each.noise_codes if code])
+    order = np.argsort(-similarity, kind="stable")
+    pairs = (Pair(*sorted((owners[code], owners[nearest[code]]))) for code in order[similarity[order] > _SUSPECT])
+    distinct = [pair for pair in dict.fromkeys(pairs) if pair.first != pair.second]
+    return distinct[: _FEWEST_SUSPECTS + len(detections) // _SCANS_PER_SUSPECT]
+
+
+def are_copies(sources: Sequence[Source], poses: Sequence[Pose], load_options: LoadOptions) -> bool:
+    """Read two scans again, and say whether they are one capture."""
+    from facefuse.geometry.same_capture import is_same_capture  # few runs need SciPy's spatial module
+
+    frames, steps_mm = [], set()
+    for source, pose in zip(sources, poses, strict=True):
+        scan = source.read(load_options.units, load_options.camera)
+        pose = _centred(scan.mesh, pose, load_options)
+        points = pose.frontal(scan.mesh.vertices)
+        frames.append(_frames(points[np.linalg.norm(points, axis=1) < _RADIUS_MM], pose, scan, load_options))
+        steps_mm.add(_rounding_mm(scan.mesh.vertices * pose.scale))
+    one_is_rounded = len(steps_mm) > 1
+    return any(is_same_capture(first, second, one_is_rounded) for first, second in zip(*frames, strict=False))
+
+
+def near_copy_among(codes: Sequence[str], others: Sequence[Sequence[str]]) -> int | None:
+    """The position of a scan of which this one is certainly a copy, going by their `Detection.noise_codes` alone.
+
+    This is for a gallery, which cannot read its scans again. It misses copies that were much changed.
+    """
+    owners = [scan for scan, each in enumerate(others) for code in each if code]
+    known = [code for each in others for code in each if code]
+    for code in filter(None, codes):
+        similarity = similarities(code, known)
+        if similarity.max(initial=0) > _CERTAIN:
+            return owners[similarity.argmax()]
+    return None
+
+
+def _centred(scan: Mesh, pose: Pose, load_options: LoadOptions) -> Pose:
+    """Without registration nobody knows where the nose is, and the middle of the scan stands in for it."""
+    if load_options.register or not len(scan.vertices):
+        return pose
+    middle = scan.vertices.mean(axis=0) * pose.scale
+    return pose._replace(origin=middle, nose=middle)
+
+
+def _frames(frontal: Floats, pose: Pose, scan: Scan, load_options: LoadOptions) -> list[Floats]:
+    """A face's points in each frame in which it may match a copy.
+
+    Shifting a perspective depth map, or adding to its values, bends the face. It only moves the sensor's own picture.
+    """
+    focal = load_options.camera.fx or load_options.camera.fy
+    if not (scan.from_front and focal):
+        return [frontal]
+    points = np.vstack([pose.nose, frontal @ pose.rotation.T + pose.origin])
+    points[:, :2] *= _SENSOR_PIXEL_MM * focal / np.maximum(np.abs(points[:, 2:]), 1)
+    return [frontal, points[1:] - points[0]]
+
+
+def _rounding_mm(vertices_mm: Floats) -> float:
+    """The step to which the coordinates were rounded, or 0 if that is too fine to matter."""
+    for step in 1.0, 0.1:
+        if np.abs(vertices_mm - step * np.round(vertices_mm / step)).max() < 0.01 * step:
+            return step
+    return 0.0

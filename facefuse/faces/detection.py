@@ -1,0 +1,67 @@
+"""Where the face is in a scan, or why there is none."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from facefuse.datasets.dataset import Source
+from facefuse.faces.options import LoadOptions
+from facefuse.geometry.registration.search import Pose, find_face
+from facefuse.io.scans import Scan
+
+OK, NO_FACE, OFF_IMAGE, UNREADABLE = "ok", "no face", "nothing in the image", "unreadable"
+SAME_MEAN_MM = 1e-4
+
+
+class Detection(NamedTuple):
+    """What was read, and where the face is."""
+
+    status: str
+    vertices: int = 0
+    triangles: int = 0
+    pose: Pose | None = None
+    signature: Sequence[float] = ()  # the count, mean and bounds of the vertices, in any file format
+    noise_codes: Sequence[str] = ()  # see `faces.copies`; only the scans of a dataset have them
+
+    @classmethod
+    def from_facts(cls, facts: Sequence[Any]) -> "Detection":
+        """The detection that the cache stored as JSON."""
+        detection = cls(*facts)
+        if detection.pose is None:
+            return detection
+        scale, rotation, origin, nose, fit = detection.pose
+        return detection._replace(pose=Pose(scale, np.array(rotation), np.array(origin), np.array(nose), fit))
+
+
+def detect(scan: Scan, source: Source, load_options: LoadOptions) -> Detection:
+    """Look for the face. Without registration, the scan is taken for a face as it lies."""
+    vertices, triangles = scan.mesh
+    pose: Pose | None = None
+    if not load_options.register:
+        pose = Pose(scan.likeliest_scale, np.eye(3), np.zeros(3), np.zeros(3), np.nan)
+    elif len(vertices):
+        nose = None if source.nose_mm is None else np.array(source.nose_mm)
+        pose = find_face(scan.mesh, scan.scales, nose, scan.from_front)
+    signature = []
+    if len(vertices):
+        axes = np.ascontiguousarray(vertices.T)
+        extent = np.concatenate([axes.mean(axis=1), axes.min(axis=1), axes.max(axis=1)]) * scale_of(scan, pose)
+        signature = [len(vertices), *extent.tolist()]
+    return Detection(OK if pose else NO_FACE, len(vertices), len(triangles), pose, signature)
+
+
+def scale_of(scan: Scan, pose: Pose | None) -> float:
+    """Millimetres per unit of the file: as the face shows them, or else as the scan's size suggests."""
+    return pose.scale if pose else scan.likeliest_scale
+
+
+def is_same_scan(first: Sequence[float], second: Sequence[float]) -> bool:
+    """Whether two signatures are of one surface, to within the rounding of a text format."""
+    limits = [SAME_MEAN_MM] * 4 + [2e-3] * 6
+    return all(abs(a - b) < limit for a, b, limit in zip(first, second, limits, strict=True))
+
+
+def why_unreadable(status: str) -> str:
+    """The cause in the status of a scan that could not be read; empty for any other."""
+    return status.removeprefix(f"{UNREADABLE}: ") if status.startswith(UNREADABLE) else ""

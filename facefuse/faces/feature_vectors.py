@@ -1,0 +1,23 @@
+"""The features of one face, outside an experiment."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from facefuse.arrays import Floats
+from facefuse.faces.face import Face
+from facefuse.faces.options import RenderOptions
+from facefuse.runtime.workers import run_task
+
+
+def feature_vectors(face: Face, options: RenderOptions, ratio: float = 100.0) -> dict[str, Floats]:
+    """A vector for each image and descriptor of `options`: this scan's row in an experiment with those options.
+
+    The face may have been loaded with other options. If it is already simplified further than `ratio`, it stays so.
+    """
+    return run_task(lambda: _vectors(replace(face, options=options, ratio=min(ratio, face.ratio))))
+
+
+def _vectors(face: Face) -> dict[str, Floats]:
+    face.check_in_view()
+    return {kind: image[~np.isnan(image)] for kind, image in face.images().items()} | face.descriptors()

@@ -1,0 +1,39 @@
+"""`facefuse.load_face`: from a file to a registered face."""
+
+from pathlib import Path
+
+from facefuse.config.layers import Changes
+from facefuse.config.loading import load_config
+from facefuse.datasets.dataset import ScanFile
+from facefuse.errors import FacefuseError
+from facefuse.faces.detection import detect
+from facefuse.faces.face import Face
+from facefuse.faces.options import LoadOptions, RenderOptions
+from facefuse.faces.processing import face_of
+from facefuse.runtime.workers import run_task
+
+
+def load_face(path: str | Path, settings: Changes = ()) -> Face:
+    """Read a scan and register its face, or raise a `FacefuseError` if it has none.
+
+    `settings` maps dotted config keys to values, such as `{"dataset.depth.fx": 365}`.
+    """
+    config = load_config("paper", settings)
+    return read_face(Path(path), config.load_options, config.render_options)
+
+
+def read_face(path: Path, load_options: LoadOptions, render_options: RenderOptions) -> Face:
+    """`load_face` with options that are already at hand."""
+    source = ScanFile(path)
+    try:
+        scan = source.read(load_options.units, load_options.camera)
+    except FacefuseError as error:
+        raise FacefuseError(f"Cannot read {path}: {error}.") from error
+    detection = run_task(lambda: detect(scan, source, load_options))
+    face = face_of(source, scan, detection, load_options, render_options)
+    if face is None:
+        raise FacefuseError(
+            f"{path} shows no face. Look at it with 'facefuse inspect SCAN --png scan.png', "
+            "and check dataset.units and dataset.depth."
+        )
+    return face
