@@ -6,12 +6,15 @@ from typing import BinaryIO
 
 import numpy as np
 
+from facefuse.arrays import Ints
 from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
 from facefuse.io.meshes import HEAD_BYTES, as_text, check_counts, count_marks, load_with_trimesh
 
 # Whole scans have a few vertices that no face uses. In a cut one, their share is about that of the faces lost.
 _MOST_UNUSED = 0.05
+# Of the vertices at which two holes meet. Even a noisy depth camera gives about a tenth of this share.
+_MOST_BETWEEN_HOLES = 0.1
 
 
 def read_obj(file: BinaryIO) -> Mesh:
@@ -35,6 +38,7 @@ def read_obj(file: BinaryIO) -> Mesh:
         _check_counts_in_comments(text[:HEAD_BYTES], len(vertices), len(mesh.triangles))
         if faces:
             _check_unused_vertices(mesh)
+            _check_scattered_holes(mesh.triangles)
         elif re.search(r"^ *vt ", text, re.MULTILINE):
             raise _cut_short("it has texture coordinates but no faces")
         elif ends_in_a_word and (last_line == "v" or _has_lost_decimals(vertices)):
@@ -82,6 +86,18 @@ def _check_unused_vertices(mesh: Mesh) -> None:
     lost = int((KDTree(points).query(bare, k=[3])[0] <= 2 * np.nanpercentile(edges, 90)).sum())
     if lost > max(_MOST_UNUSED * len(points), 10):
         raise _cut_short(f"{100 * len(bare) / len(points):.0f} % of its vertices are in no face")
+
+
+def _check_scattered_holes(triangles: Ints) -> None:
+    """Where the faces are in no order, as after decimation, a cut leaves most vertices in use, but holes all over."""
+    used = np.count_nonzero(np.bincount(triangles.ravel()))
+    if used < 100 or len(triangles) > 1.8 * used:  # a surface without holes has two triangles for each vertex
+        return
+    ends = np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1).astype(np.int64)
+    _, first, uses = np.unique(ends[:, 0] << 32 | ends[:, 1], return_index=True, return_counts=True)
+    open_edges_at_vertex = np.bincount(ends[first[uses == 1]].ravel())
+    if (open_edges_at_vertex > 2).sum() > _MOST_BETWEEN_HOLES * used:
+        raise _cut_short("faces are missing all over its surface")
 
 
 def _check_last_index(mesh: Mesh, face: list[int]) -> None:

@@ -128,6 +128,7 @@ def test_an_obj_with_other_signs_of_a_cut_is_refused():
     points, faces = obj_file()
     for text in (
         points + "".join(faces)[:-2],
+        points + "".join(np.random.default_rng(0).permutation(faces)[: int(0.7 * len(faces))]),
         points[:-3],
         points + "vt 0 0\n",
         f"# Faces: {len(faces)}\n" + points + "".join(faces[:-1]),
