@@ -50,16 +50,18 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
     from facefuse.runtime.locks import changing
 
     options = common()
-    if bool(scans) != bool(subject and subject.strip()) or sum(map(bool, (scans, options.input, remove, listing))) > 1:
+    person = clean_text(subject or "")
+    actions = [action for action in (scans, options.input, remove, listing) if action]
+    if bool(scans) != bool(person) or len(actions) > 1:
         raise click.UsageError("Give one of: a dataset (-i or -c), --subject with its scans, --remove, or --list.")
     if listing:
         print_table("", ["subject", "scans"], Gallery.load(path).people.items())
         return
     with changing(path):
         if remove:
-            gallery = Gallery.load(path).remove([clean_text(person) for person in remove])
+            gallery = Gallery.load(path).remove([clean_text(name) for name in remove])
         else:
-            gallery = _added(path, clean_text(subject or ""), scans)
+            gallery = _added(path, person, scans)
         outlook = _outlook(gallery)
         gallery.save(path)
     synthetic = ", synthetic faces among them" if gallery.synthetic else ""
@@ -165,7 +167,9 @@ def _ask(
     from facefuse.faces.processing import announce_compiling
     from facefuse.recognition.gallery import Gallery
 
-    options, gallery, statuses = common(), Gallery.load(path), []
+    options = common()
+    gallery = Gallery.load(path)
+    statuses = []
     load_options = options.load(gallery.settings()).dataset
     announce_compiling()
     for scan in scans:

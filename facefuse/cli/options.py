@@ -1,7 +1,7 @@
 """The options that every command takes, before or after its name."""
 
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    from facefuse.config.layers import Change
     from facefuse.config.schema import Config
     from facefuse.runtime.workers import Workers
 
@@ -18,6 +19,8 @@ FILE = click.Path(path_type=Path)
 
 @dataclass
 class Common:
+    """The values of the common options, wherever on the command line they stood."""
+
     config: str | None = None
     input: str | None = None
     output: str | None = None
@@ -28,23 +31,28 @@ class Common:
     quiet: bool = False
 
     def start(self) -> None:
+        """Start the log, and run each plug-in file that has not been run yet."""
         from facefuse.cli.terminal import start_logging
 
         start_logging(self.quiet)
         while self.plugin:
             runpy.run_path(str(Path(self.plugin.pop(0)).resolve()))
 
-    def load(self, base: dict[str, Any] | None = None) -> "Config":
+    def load(self, base: dict[str, Any] | None = None, changes: Iterable["Change"] = ()) -> "Config":
+        """The config that the options name. `base` replaces the defaults, and `changes` are a command's own."""
         from facefuse.config.loading import load_config
 
-        return load_config(self.config, self._changes(), base)
+        return load_config(self.config, [*self._changes(), *changes], base)
 
     def has_new_output(self) -> bool:
-        from facefuse.config.layers import read_settings
+        """Whether the output folder has yet to be made. It is found without loading any heavy library."""
+        from facefuse.config.layers import merge_layers, read_layers
 
-        return not Path(str(read_settings(self.config, self._changes())["output"])).exists()
+        settings = merge_layers(read_layers(self.config, self._changes()))
+        return not Path(str(settings["output"])).exists()
 
     def workers(self) -> "Workers":
+        """Where the tasks are to run: on the cluster, if one is named, or else on this machine."""
         from facefuse.cli.terminal import progress_bars
         from facefuse.runtime.workers import Workers
 
@@ -55,9 +63,15 @@ class Common:
             return Cluster(self.scheduler, progress)
         return Workers(self.jobs, progress)
 
-    def _changes(self) -> list[str]:
-        paths = [f"{key}={value}" for key, value in (("dataset.path", self.input), ("output", self.output)) if value]
-        return [*self.set, *paths]
+    def _changes(self) -> list["Change"]:
+        from facefuse.config.layers import parse_setting
+
+        changes = [parse_setting(text) for text in self.set]
+        if self.input:
+            changes.append(parse_setting(f"dataset.path={self.input}", "-i"))
+        if self.output:
+            changes.append(parse_setting(f"output={self.output}", "-o"))
+        return changes
 
 
 def common() -> Common:
@@ -74,6 +88,8 @@ def _remember(ctx: click.Context, parameter: click.Parameter, value: Any) -> Non
 
 
 def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator that does the work of these, as if they were written one above the other."""
+
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)

@@ -34,7 +34,8 @@ def init(folder: Path) -> None:
     announce_compiling()
     text, notes = suggest_config(Path(options.input or folder), target, options.load().dataset.depth)
     write_atomic(target, text.encode(), public=True)
-    say("\n".join([*notes, f"Wrote {target}. Next: facefuse run" + f" -c {target}" * bool(options.output)]))
+    command = f"facefuse run -c {target}" if options.output else "facefuse run"
+    say("\n".join([*notes, f"Wrote {target}. Next: {command}"]))
 
 
 @click.command()
@@ -50,12 +51,16 @@ def synth(folder: Path, **sizes: int | None) -> None:
     Example:
       facefuse synth faces --subjects 12
     """
+    from facefuse.config.layers import Change
     from facefuse.experiment.synthetic_files import write_synthetic
 
     options = common()
-    options.set += ["dataset.synthetic={}"] * (options.load().dataset.synthetic is None)
-    options.set += (f"dataset.synthetic.{key}={value}" for key, value in sizes.items() if value is not None)
-    settings = options.load().dataset.synthetic
+    changes = [
+        Change(f"dataset.synthetic.{key}", value, f"--{key}") for key, value in sizes.items() if value is not None
+    ]
+    if options.load().dataset.synthetic is None:
+        changes.insert(0, Change("dataset.synthetic", {}, ""))
+    settings = options.load(changes=changes).dataset.synthetic
     assert settings
     with options.workers() as workers:
         write_synthetic(folder, settings, workers)
@@ -95,7 +100,10 @@ def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
         by_position = dict(workers.map("Scans", tasks, len(scans), worth_spreading=SCANS_WORTH_SPREADING))
     found = [by_position[position] for position in range(len(scans))]
     for result in found:
-        print_json(result.facts) if as_json else say(_describe(result.facts))
+        if as_json:
+            print_json(result.facts)
+        else:
+            say(_describe(result.facts))
     if png and any(result.scan for result in found):
         from facefuse.report.face_drawing import draw_inspections
 
@@ -104,6 +112,7 @@ def inspect(scans: tuple[Path, ...], png: Path | None, as_json: bool) -> None:
 
 
 def fail_if_unreadable(statuses: list[tuple[str, str]]) -> None:
+    """Given each scan's path and status, end the command with an error that lists those that cannot be read."""
     from facefuse.faces.detection import why_unreadable
 
     lines = [f"Cannot read {path}: {cause}." for path, status in statuses if (cause := why_unreadable(status))]

@@ -17,7 +17,7 @@ _RATIO = click.option("--ratio", "ratios", multiple=True, metavar="R", help="Per
 _METHOD = click.option("--method", "methods", multiple=True, metavar="M", help="A fusion method, or all; repeatable.")
 _MISSING = stacked(
     click.option(
-        "--missing", multiple=True, type=_SHARE, metavar="F", help="The share of RI's axes to remove; repeatable."
+        "--missing", multiple=True, type=_SHARE, metavar="F", help="The share of RI's features to remove; repeatable."
     ),
     click.option(
         "--missing-samples",

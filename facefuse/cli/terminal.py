@@ -23,6 +23,7 @@ class _Handler(logging.Handler):
 
 
 def start_logging(quiet: bool) -> None:
+    """Send warnings to stderr, and notes too unless `quiet`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("facefuse")
@@ -31,6 +32,8 @@ def start_logging(quiet: bool) -> None:
 
 
 def progress_bars(quiet: bool) -> Callable[[str, int], AbstractContextManager[Callable[[], None]]]:
+    """A `Progress` for the workers. It draws only on a terminal."""
+
     @contextmanager
     def bar(label: str, total: int) -> Iterator[Callable[[], None]]:
         if quiet or not sys.stderr.isatty():
@@ -47,6 +50,7 @@ def progress_bars(quiet: bool) -> Callable[[str, int], AbstractContextManager[Ca
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    """Print a table whose first `text_columns` are aligned left, and whose numbers are aligned right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
         table.add_column(Text(printable(name)), justify="left" if index < text_columns else "right", overflow="fold")
@@ -59,10 +63,13 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
 
 
 def say(text: str, bold: bool = False) -> None:
+    """Print a result in words, wrapped to the width of the terminal."""
     _console().print(Text(printable(text), "bold" if bold else ""))
 
 
 def print_json(value: Any) -> None:
+    """Print one line of JSON, with null for a number that is not finite."""
+
     def plain(item: Any) -> Any:
         if isinstance(item, dict):
             return {key: plain(each) for key, each in item.items()}

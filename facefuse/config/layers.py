@@ -2,8 +2,9 @@
 
 import copy
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from facefuse.errors import FacefuseError, suggest
 from facefuse.io.yaml_text import parse_yaml, read_yaml
@@ -15,74 +16,104 @@ PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 _PATH_KEYS = ("dataset.path", "dataset.features", "protocol.assignments", "protocol.pairs", "output", "cache")
 
 Settings = dict[str, Any]
-Changes = Mapping[str, Any] | Iterable[str]
 
 
-def read_settings(source: str | Path | None = None, settings: Changes = (), base: Settings | None = None) -> Settings:
-    """A preset or a file, changed by `settings`: a mapping of dotted keys, or `KEY=VALUE` strings.
+class Change(NamedTuple):
+    """One setting that a caller gave, and the option to blame if it is wrong."""
+
+    key: str
+    value: Any
+    origin: str
+
+
+class Layer(NamedTuple):
+    """The settings from one file or option. The origin is empty for those that the user did not write."""
+
+    settings: Settings
+    origin: str = ""
+
+
+Changes = Mapping[str, Any] | Iterable[str | Change]
+
+
+def read_layers(source: str | Path | None = None, settings: Changes = (), base: Settings | None = None) -> list[Layer]:
+    """A preset or a file after those that it extends, and then `settings`: a mapping of dotted keys, or `KEY=VALUE`s.
 
     `base` stands in for the defaults, under a file that extends nothing. Setting `extends` replaces the file's own.
     """
-    path = config_file(source)
-    changes = [*settings.items()] if isinstance(settings, Mapping) else [*map(parse_setting, settings)]
-    parent = str(dict(changes).get("extends") or "")
-    if parent:
-        base = _read_layers(_locate(parent, Path()), (), {})
-    is_default = base is not None and not source and path.parent == PRESETS
-    merged = dict(base or {}) if is_default else _read_layers(path, (), base or {}, ignore_parent=bool(parent))
-    merged.setdefault("output", str(Path("runs", path.stem).absolute()))
-    for key, value in changes:
-        if key != "extends":
-            merged = merge(merged, _anchored(nested(key, value), Path.cwd()))
-    return merged
+    path = _locate(str(source or (LOCAL_FILE if LOCAL_FILE.exists() else "paper")), Path())
+    if isinstance(settings, Mapping):
+        changes = [Change(key, value, "the settings argument") for key, value in settings.items()]
+    else:
+        changes = [parse_setting(each) if isinstance(each, str) else each for each in settings]
+    layers = [] if base is None else [Layer(base)]
+    parent = {change.key: change for change in changes}.get("extends", Change("extends", None, ""))
+    if parent.value:
+        layers = _read_files(_locate(str(parent.value), Path(), parent.origin), (), [])
+    if source or path.parent != PRESETS or not layers:
+        layers = _read_files(path, (), layers, ignore_parent=bool(parent.value))
+    default_output = Layer({"output": str(Path("runs", path.stem).absolute())})
+    changed = [
+        Layer(_anchored(nested(key, value), Path.cwd()), origin) for key, value, origin in changes if key != "extends"
+    ]
+    return [default_output, *layers, *changed]
 
 
-def config_file(source: str | Path | None) -> Path:
-    return _locate(str(source or (LOCAL_FILE if LOCAL_FILE.exists() else "paper")), Path())
+def merge_layers(layers: Iterable[Layer]) -> Settings:
+    """The settings that result, with each layer overriding those before it."""
+    return reduce(merge, (layer.settings for layer in layers), {})
 
 
-def parse_setting(text: str) -> tuple[str, Any]:
+def parse_setting(text: str, option: str = "") -> Change:
+    """`KEY=VALUE`, as given to `--set` or else to `option`. The value is YAML, unless it is a path or a pattern."""
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise FacefuseError(f"--set needs KEY=VALUE, such as protocol.repeats=20, not '{text}'.")
     key = key.strip()
     is_text = key == "dataset.pattern" or (key in _PATH_KEYS and key != "dataset.features")
-    return key, value if is_text and value not in ("", "null") else parse_yaml(value, f"--set {key}")
+    origin = option or f"--set {key}"
+    return Change(key, value if is_text and value not in ("", "null") else parse_yaml(value, origin), origin)
 
 
-def _locate(name: str, folder: Path) -> Path:
+def _locate(name: str, folder: Path, extended_in: str = "") -> Path:
     presets = {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}
     path = folder / Path(name.replace("\\", "/")).expanduser()
     if not path.is_file() and name not in presets:
-        raise FacefuseError(f"There is no config file or preset named '{name}'. {suggest(name, presets)}")
+        place = f"extends (in {extended_in}): there" if extended_in else "There"
+        raise FacefuseError(f"{place} is no config file or preset named '{name}'. {suggest(name, presets)}")
     return presets.get(name, path)
 
 
-def _read_layers(path: Path, children: tuple[Path, ...], base: Settings, ignore_parent: bool = False) -> Settings:
+def _read_files(path: Path, children: tuple[Path, ...], base: list[Layer], ignore_parent: bool = False) -> list[Layer]:
     if path.resolve() in children:
         raise FacefuseError(f"{path} extends itself, directly or through other files.")
     written = read_yaml(path) or {}
     if not isinstance(written, dict):
         raise FacefuseError(f"{path} must hold settings as 'key: value' lines.")
-    layer: Settings = {}
+    settings: Settings = {}
     for key, value in written.items():
         if value is not None:  # a section whose lines are all commented out
-            layer = merge(layer, nested(str(key), value))
-    parent = None if ignore_parent else layer.get("extends")
-    layer.pop("extends", None)
-    inherited = (
-        _read_layers(_locate(str(parent), path.parent), (*children, path.resolve()), base) if parent else dict(base)
-    )
-    inherited.pop("output", None)  # or a variant would replace its parent's results
-    return merge(inherited, _anchored(layer, path.parent))
+            settings = merge(settings, nested(str(key), value))
+    parent = settings.pop("extends", None)
+    if parent and not ignore_parent:
+        base = _read_files(_locate(str(parent), path.parent, str(path)), (*children, path.resolve()), base)
+    # A variant that inherited its parent's output would replace its parent's results.
+    inherited = [
+        Layer({key: value for key, value in layer.settings.items() if key != "output"}, layer.origin) for layer in base
+    ]
+    return [*inherited, Layer(_anchored(settings, path.parent), "" if path.is_relative_to(PRESETS) else str(path))]
 
 
 def nested(key: str, value: Any) -> Settings:
+    """A dotted key and its value as sections within sections. Under `sweep`, a key stays dotted."""
     head, _, rest = key.partition(".")
-    return {head: ({rest: value} if head == "sweep" else nested(rest, value)) if rest else value}
+    if not rest:
+        return {head: value}
+    return {head: {rest: value} if head == "sweep" else nested(rest, value)}
 
 
 def merge(old: Settings, new: Settings) -> Settings:
+    """`old` with `new` laid over it, section by section. An empty section clears the old one."""
     merged = dict(old)
     for key, value in new.items():
         earlier = merged.get(key)

@@ -22,6 +22,8 @@ Point = tuple[float, float, float]
 
 
 class ScanFile(NamedTuple):
+    """A scan on the disk, with its nose tip if a manifest gives one."""
+
     path: Path
     nose_mm: Point | None = None
     data: bytes | None = None  # the contents, for a worker that cannot see the file
@@ -48,6 +50,7 @@ class ScanFile(NamedTuple):
             return f"unread {self.path}"
 
     def portable(self) -> "ScanFile":
+        """The scan with its contents, to send to a worker on another machine."""
         try:
             limits.check(self.path.stat().st_size, limits.FILE_BYTES, "bytes")
             return self._replace(data=self.path.read_bytes())
@@ -56,18 +59,23 @@ class ScanFile(NamedTuple):
 
 
 class SyntheticScan(NamedTuple):
+    """A scan that is generated when it is read. It can stand wherever a `ScanFile` can."""
+
     seed: int
     subject: int
     sample: int
     nose_mm: None = None
 
     def read(self, units: str, camera: Camera) -> Scan:
+        """Generate the scan, which is in millimetres whatever the load options say."""
         return Scan(synthetic_scan(self.seed, self.subject, self.sample), (1.0,))
 
     def digest(self) -> str:
+        """What tells this scan from every other."""
         return f"synthetic {self.seed} {self.subject} {self.sample}"
 
     def portable(self) -> "SyntheticScan":
+        """Itself, since any worker can generate it."""
         return self
 
 
@@ -88,10 +96,12 @@ class Dataset:
 
     @cached_property
     def people(self) -> list[str]:
+        """The distinct subjects, in sorted order."""
         return sorted(set(self.subjects))
 
     @cached_property
     def labels(self) -> Ints:
+        """Each scan's subject, as a position in `people`."""
         number = {person: index for index, person in enumerate(self.people)}
         return np.array([number[subject] for subject in self.subjects])
 
@@ -117,6 +127,7 @@ class Dataset:
 
 
 def synthetic_dataset(subjects: int, samples: int, seed: int) -> Dataset:
+    """So many synthetic people with `samples` scans each, and a `pose` column."""
     sources = [SyntheticScan(seed, subject, sample) for subject in range(subjects) for sample in range(samples)]
     names = [f"synthetic{source.subject:03d}" for source in sources]
     ids = [f"{name}/{source.sample:02d}.ply" for name, source in zip(names, sources, strict=True)]
@@ -125,9 +136,12 @@ def synthetic_dataset(subjects: int, samples: int, seed: int) -> Dataset:
 
 
 def scan_id(path: str) -> str:
+    """A path from a table in the form that ids have: with forward slashes, and no leading `./`."""
     return path.replace("\\", "/").removeprefix("./")
 
 
 def without_extension(name: str) -> str:
-    stem, dot, extension = (name[:-3] if name.lower().endswith(".gz") else name).rpartition(".")
+    """The name less its extension, and less a `.gz` after that."""
+    unpacked = name[:-3] if name.lower().endswith(".gz") else name
+    stem, dot, extension = unpacked.rpartition(".")
     return stem if dot and "/" not in extension else name

@@ -41,6 +41,7 @@ _EXPRESSIONS = (
 
 
 def pose_name(sample: int) -> str:
+    """The pose of a person's scan with this number. The poses repeat after the last."""
     return list(POSES)[sample % len(POSES)]
 
 

@@ -62,7 +62,9 @@ def _paths_in(setting: object) -> list[Path]:
 
 def _open_scans(path: Path, pattern: str | None, encoding: str | None) -> Dataset:
     if not path.exists():
-        raise FacefuseError(f"dataset.path: {path} does not exist. Name a folder of scans, a CSV manifest or one scan.")
+        raise FacefuseError(
+            f"{path} does not exist. Name a folder of scans, a CSV manifest or one scan, with -i or as dataset.path."
+        )
     if path.is_dir():
         return read_folder(path, pattern)
     if format_of(path.name) in MESH_FORMATS | DEPTH_FORMATS:

@@ -32,6 +32,8 @@ _FIXED_FILES = {
 
 
 class StageResult(NamedTuple):
+    """What a stage gives the terminal to show."""
+
     table: pd.DataFrame
     files: str  # under the output folder
     failures: Sequence[Sequence[str]] = ()  # each failed scan, and why
@@ -66,6 +68,7 @@ class Experiment:
                 _ = study.design
 
     def check_output(self, stages: Iterable[str]) -> None:
+        """Refuse, before any work, if a file of the user's has a name that these stages will need."""
         self.output.check_free(
             ["config.yaml", "scans.csv", *(name for stage in stages for name in _FIXED_FILES.get(stage, ()))]
         )
@@ -116,6 +119,7 @@ class Experiment:
         return key_of(self.keys[stage], selection, plans, self.config.dataset.skip_unreadable)
 
     def recall(self, stage: str, selection: Selection) -> Any:
+        """The stage's earlier result, if its files are intact and would be written the same again; else None."""
         return self.output.recall(stage, self.stamp(stage, selection))
 
     def _study(self, config: Config) -> Study:
@@ -127,4 +131,5 @@ class Experiment:
 
 
 def ratio_folder(ratio: Ratio) -> str:
+    """The name of the folder for one ratio's files. Feature tables have no ratio, and go in `all`."""
     return "all" if ratio is None else f"{ratio:.10g}"

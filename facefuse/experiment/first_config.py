@@ -4,6 +4,7 @@ import json
 import os
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from facefuse.config.loading import load_config
 from facefuse.config.schema import Depth
@@ -20,12 +21,20 @@ _GENERIC_PATTERNS = (r"^(.+)[_ -]\d+\.", r"^([^_ -]+)[_ -]", r"^(.+)[_ -]")
 _LOOKED_AT = 5
 
 
+class _Layout(NamedTuple):
+    dataset: Dataset
+    path: Path  # the folder or the manifest
+    pattern: str | None
+    words: str  # how the subjects were told apart
+
+
 def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[str]]:
     """The text of a config to be saved as `target`, and what was found, for the user to read."""
     if not folder.is_dir():
         raise FacefuseError(f"{folder} is not a folder. Name the folder that holds your scans.")
-    dataset, path, pattern, layout = _find_layout(folder)
-    if pattern == DATABASES["texas"] and depth == Depth():
+    layout = _find_layout(folder)
+    dataset = layout.dataset
+    if layout.pattern == DATABASES["texas"] and depth == Depth():
         depth = load_config("texas").dataset.depth
     is_depth = any(format_of(scan) in DEPTH_FORMATS for scan in dataset.ids)
     has_camera = depth.camera.is_known
@@ -38,11 +47,12 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
     counts = sorted(Counter(dataset.subjects).values())
     units = _find_units(dataset, depth)
     train = max(2, min(6, counts[0] - 1, round(0.6 * counts[len(counts) // 2] + 0.3)))
+    each = f"{counts[0]} to {counts[-1]}" if counts[0] < counts[-1] else str(counts[0])
+    with_face = [unit for unit in units if unit]
+    in_units = "".join(f", in {unit}" for unit in sorted(set(with_face)))
     notes = [
-        f"{len(dataset.ids):,} scans of {len(counts):,} subjects, "
-        f"{counts[0]}{f' to {counts[-1]}' * (counts[0] < counts[-1])} each, {layout}.",
-        f"Of {len(units)} scans looked at, "
-        f"{sum(map(bool, units))} show a face{''.join(f', in {each}' for each in sorted(set(units) - {''}))}.",
+        f"{len(dataset.ids):,} scans of {len(counts):,} subjects, {each} each, {layout.words}.",
+        f"Of {len(units)} scans looked at, {len(with_face)} show a face{in_units}.",
     ]
     camera = json.dumps(depth.model_dump(exclude_defaults=True)).replace('"', "")
     lines = [
@@ -50,10 +60,14 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
         "# Run it with: facefuse run",
         "# extends: best    # the most accurate pipeline; without this line, the paper's",
         "dataset:",
-        f"  path: {_quoted(Path(os.path.relpath(path, target.parent)).as_posix())}    # relative to this file",
-        *[f"  pattern: '{pattern}'    # the first group of a file's name is its subject"] * bool(pattern),
-        "  units: auto    # each scan's are found from its face; or mm, cm, m",
-        *[f"  depth: {camera}    # scale is mm per count"] * has_camera,
+        f"  path: {_quoted(Path(os.path.relpath(layout.path, target.parent)).as_posix())}    # relative to this file",
+    ]
+    if layout.pattern:
+        lines.append(f"  pattern: '{layout.pattern}'    # the first group of a file's name is its subject")
+    lines.append("  units: auto    # each scan's are found from its face; or mm, cm, m")
+    if has_camera:
+        lines.append(f"  depth: {camera}    # scale is mm per count")
+    lines += [
         "  skip_unreadable: false    # true counts a damaged file as a failure, instead of stopping",
         "protocol:",
         f"  train: {train}    # scans a subject to learn from; the rest are probes",
@@ -73,7 +87,7 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
     return "\n".join(lines), notes
 
 
-def _find_layout(folder: Path) -> tuple[Dataset, Path, str | None, str]:
+def _find_layout(folder: Path) -> _Layout:
     tables = [path for path in folder.iterdir() if path.suffix.lower() in (".csv", ".tsv") and path.name[0] != "."]
     for manifest in sorted(without_results(tables, folder)):
         try:
@@ -81,20 +95,23 @@ def _find_layout(folder: Path) -> tuple[Dataset, Path, str | None, str]:
         except FacefuseError:
             continue
         # A table of true poses, or an old scans.csv, has nose tips that would do the finder's work for it.
-        if "rotvec_x" not in dataset.columns and all(source.digest()[:6] != "unread" for source in dataset.sources[:3]):
-            return dataset, manifest, None, f"listed in {manifest.name}"
+        is_readable = not any(source.digest().startswith("unread") for source in dataset.sources[:3])
+        if "rotvec_x" not in dataset.columns and is_readable:
+            return _Layout(dataset, manifest, None, f"listed in {manifest.name}")
     names = [path.relative_to(folder).as_posix() for path in scan_files(folder)]
     for database, pattern in DATABASES.items():
         if names and sum(bool(subject_of(name, pattern)) for name in names) >= len(names) / 3:
-            return read_folder(folder, pattern), folder, pattern, f"named as in {database}"
+            return _Layout(read_folder(folder, pattern), folder, pattern, f"named as in {database}")
     tops = {name.partition("/")[0] for name in names if "/" in name}
     if len(tops) == 1 and all(name.count("/") > 1 for name in names):
         return _find_layout(folder / tops.pop())
-    for pattern in _GENERIC_PATTERNS if len(tops) < 2 else ():
-        subjects = [subject_of(name, pattern) for name in names]
-        if all(subjects) and 2 <= len(set(subjects)) <= len(names) / 2:
-            return read_folder(folder, pattern), folder, pattern, f"by file name ({names[0]} is subject {subjects[0]})"
-    return read_folder(folder, None), folder, None, "a folder a subject"
+    if len(tops) < 2:
+        for pattern in _GENERIC_PATTERNS:
+            subjects = [subject_of(name, pattern) for name in names]
+            if all(subjects) and 2 <= len(set(subjects)) <= len(names) / 2:
+                words = f"by file name ({names[0]} is subject {subjects[0]})"
+                return _Layout(read_folder(folder, pattern), folder, pattern, words)
+    return _Layout(read_folder(folder, None), folder, None, "a folder a subject")
 
 
 def _find_units(dataset: Dataset, depth: Depth) -> list[str]:

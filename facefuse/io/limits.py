@@ -14,5 +14,6 @@ NESTING = 32
 
 
 def check(count: int, limit: int, what: str) -> None:
+    """Refuse a count beyond its limit. The message gives the cause, and the caller adds the file's name."""
     if count > limit:
         raise FacefuseError(f"it has more {what} than the limit of {limit:,}")

@@ -20,7 +20,7 @@ def contact_sheet(rows: Sequence[tuple[str, Floats]], title: str = "") -> bytes:
         strips.append(
             strip.resize((strip.width * _TILE_HEIGHT // strip.height, _TILE_HEIGHT), Image.Resampling.NEAREST)
         )
-    top = 24 * bool(title)
+    top = 24 if title else 0
     sheet = Image.new("L", (_MARGIN + max(strip.width for strip in strips), top + _TILE_HEIGHT * len(rows)), 255)
     draw = ImageDraw.Draw(sheet)
     draw.text((4, 4), title, font_size=14)
@@ -36,6 +36,7 @@ def to_picture(shades: Floats) -> Image.Image:
 
 
 def png_bytes(picture: Image.Image) -> bytes:
+    """The picture as a PNG file."""
     buffer = io.BytesIO()
     picture.save(buffer, "PNG")
     return buffer.getvalue()

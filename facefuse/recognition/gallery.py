@@ -79,7 +79,7 @@ class Gallery:
             fingerprints = dict(about.get("plug_ins", {}))
             if absent := sorted(fingerprints.keys() - plug_ins().keys()):
                 raise FacefuseError(f"{path} was made with a plug-in's {absent[0]}. Name its file with --plugin.")
-            config = build_config(about["settings"], f" (in {path})")
+            config = build_config(about["settings"], str(path))
             sets = {kind: arrays[f"images/{kind}"] for kind in config.images if about["subjects"]}
             if any(len(part) != len(about["subjects"]) for part in (about["signatures"], *sets.values())):
                 raise KeyError("subjects")

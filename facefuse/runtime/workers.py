@@ -32,6 +32,7 @@ _ENVIRONMENT["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e12"
 
 @contextmanager
 def no_progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """A `Progress` that shows nothing."""
     yield lambda: None
 
 
@@ -58,8 +59,9 @@ class Workers:
 
     def start(self) -> None:
         """Have the local workers start now, and not with the first task."""
-        for _ in range(0 if self.remote else self.jobs - 1):
-            self.submit(_load_libraries)
+        if not self.remote:
+            for _ in range(self.jobs - 1):
+                self.submit(_load_libraries)
 
     def map(
         self, label: str, tasks: Iterable[Callable[[], T]], total: int, worth_spreading: int = 2
@@ -73,15 +75,16 @@ class Workers:
         alone = not self.remote and (self.jobs == 1 or total < worth_spreading)
         # Many tasks travel a few at a time, which spares messages. On a cluster they carry whole scans, and go singly.
         size = 1 if alone or self.remote else min(max(total // (16 * self.jobs), 1), _BATCH)
-        numbered = enumerate(tasks)
-        batches = (partial(_run_batch, batch) for batch in iter(lambda: list(islice(numbered, size)), []))
+        batches = _in_batches(tasks, size)
+        finished = map(run_task, batches) if alone else self._spread(batches, math.ceil(total / size))
         with self.progress(label, total) as advance:
-            for results in map(run_task, batches) if alone else self._spread(batches, math.ceil(total / size)):
+            for results in finished:
                 for result in results:
                     yield result
                     advance()
 
     def submit(self, task: Callable[[], T]) -> Future[T]:
+        """Start one task in a worker process."""
         if self._executor is None:
             self._executor = loky.ProcessPoolExecutor(
                 self.jobs - 1, initializer=_start_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
@@ -95,6 +98,8 @@ class Workers:
         """This process is one of the jobs. It has its libraries loaded, and takes a task when the rest have enough."""
         running: set[Future[T]] = set()
         others = self.jobs if self.remote else self.jobs - 1
+        # With a cluster every task is sent away, so there must be room for the next.
+        most_running = _QUEUE * others - 1 if self.remote else _QUEUE * others
 
         def finished(leaving: int) -> Iterator[T]:
             """The results that are in, and more until no more than so many tasks are running."""
@@ -106,7 +111,7 @@ class Workers:
 
         try:
             for index, task in enumerate(tasks):
-                yield from finished(_QUEUE * others - self.remote)
+                yield from finished(most_running)
                 # Near the end, a task in a queue would wait while this process had nothing to do.
                 if self.remote or len(running) < others * min(_QUEUE, math.ceil((total - index) / self.jobs)):
                     running.add(self.submit(task))
@@ -121,8 +126,15 @@ class Workers:
 
 
 def run_task(task: Callable[[], T]) -> T:
+    """Run a task here as a worker would, with one BLAS thread, so that it gives the same numbers."""
     with interruptible(), _blas().limit(limits=1):
         return task()
+
+
+def _in_batches(tasks: Iterable[Callable[[], T]], size: int) -> Iterator[Callable[[], list[tuple[int, T]]]]:
+    numbered = enumerate(tasks)
+    while batch := list(islice(numbered, size)):
+        yield partial(_run_batch, batch)
 
 
 def _run_batch(tasks: list[tuple[int, Callable[[], T]]]) -> list[tuple[int, T]]:

@@ -7,6 +7,7 @@ from facefuse.config.loading import load_config
 from facefuse.config.schema import Config
 from facefuse.datasets.folders import DATABASES
 from facefuse.errors import FacefuseError
+from tests.support import refusal
 
 
 def loaded(text, *settings, encoding="utf-8"):
@@ -80,3 +81,45 @@ def test_a_mistake_is_named(text, message):
 
 def test_small_ratios_need_their_sign():
     assert loaded("ratios: [1%, 0.5%]").ratios == [1, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("parent", "text", "settings", "blamed"),
+    [
+        ("", "protocol.seed: 1", ["protocol.train=many", "protocol.repeats=2"], "--set protocol.train"),
+        ("", "protocol.seed: 1", ["protocl.train=3"], "--set protocl.train"),
+        ("", "protocol.seed: 1", ["methods=[mrw]"], "--set methods"),
+        ("", "protocol.seed: 1", ["extends=nowhere"], "--set extends"),
+        ("", "protocol.seed: 1", ["sweep.protocol.train=[0]"], "--set sweep.protocol.train"),
+        ("", "decision.far: 0.1", ["decision.prior=0.2"], "--set decision.prior"),
+        ("", "report.reference: nobody", ["ratios=[200]"], "--set ratios"),
+        ("", "protocol.train: many", ["protocol.seed=1"], "my.yaml"),
+        ("", "protocol: {train: many, seed: few}", ["protocol.train=3"], "my.yaml"),
+        ("", "methods: [mrw]\nprotocol.train: many", ["protocol.train=3"], "my.yaml"),
+        ("protocol.train: many", "protocol.seed: 1", ["protocol.repeats=2"], "parent.yaml"),
+        ("protocol.train: many", "protocol.train: few", [], "my.yaml"),
+        ("extract.skip: [rj]", "protocol.seed: 1", [], "parent.yaml"),
+        ("extends: nowhere", "", [], "parent.yaml"),
+    ],
+)
+def test_the_file_or_option_that_is_wrong_is_blamed(parent, text, settings, blamed):
+    Path("parent.yaml").write_text(parent)
+    Path("my.yaml").write_text(f"extends: parent.yaml\n{text}")
+    with pytest.raises(FacefuseError) as raised:
+        load_config("my.yaml", settings)
+    origins = "parent.yaml", "my.yaml", *(f"--set {setting.partition('=')[0]}" for setting in settings)
+    assert [origin for origin in origins if origin in str(raised.value)] == [blamed]
+
+
+@pytest.mark.parametrize(
+    ("words", "blamed"),
+    [
+        (["run", "-o", "null"], "(in -o)"),
+        (["run", "-i", "nowhere"], "with -i"),
+        (["synth", "new", "--subjects", 0], "(in --subjects)"),
+    ],
+)
+def test_an_option_that_stands_for_a_setting_is_blamed(words, blamed):
+    Path("facefuse.yaml").write_text("protocol.seed: 1")
+    message = refusal(*words)
+    assert blamed in message and "facefuse.yaml" not in message

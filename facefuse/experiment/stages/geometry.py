@@ -16,12 +16,14 @@ from facefuse.runtime.output import file_name
 
 
 def simplify(experiment: Experiment, selection: Selection) -> StageResult:
+    """Write each face as a mesh at each ratio, and give the meshes' mean size and distance from the full ones."""
     study, output, key = experiment.study, experiment.output, experiment.keys["simplify"]
     ratios = [ratio for ratio in study.ratios(selection) if ratio]
     names = _mesh_names(study.dataset)
     figures: dict[tuple[int, float], Any] = {}
-    wanted, detections = {}, study.scans.prepare([])
+    detections = study.scans.prepare([])
     failures = experiment.begin_writing()
+    wanted = {}  # the ratios of each scan whose meshes are not there yet
     for scan, name in enumerate(names):
         record = experiment.cache.get(key_of(key, scan, ratios))
         if record and all(output.is_intact(f"meshes/{ratio_folder(ratio)}/{name}", key) for ratio, *_ in record.facts):
@@ -40,11 +42,14 @@ def simplify(experiment: Experiment, selection: Selection) -> StageResult:
         [[ratio, *rest] for (_, ratio), rest in figures.items()], columns=["ratio", "triangles", "kept", "distance_mm"]
     )
     groups = frame.groupby("ratio")
-    return StageResult(groups.mean().assign(meshes=groups.size())[::-1].reset_index(), "meshes/", failures)
+    table = groups.mean().assign(meshes=groups.size()).sort_index(ascending=False).reset_index()
+    return StageResult(table, "meshes/", failures)
 
 
 def render(experiment: Experiment, selection: Selection) -> StageResult:
-    study, rows, sheet = experiment.study, [], []
+    """Write all the images of each kind and ratio as one archive, and a contact sheet of a few."""
+    study = experiment.study
+    rows, sheet = [], []
     ratios = [ratio for ratio in study.ratios(selection) if ratio]
     study.prepare(ratios)
     for ratio in ratios:
