@@ -17,9 +17,10 @@ from facefuse.experiment.study import Selection, Study
 from facefuse.extras import import_extra
 from facefuse.faces.detection import OK
 from facefuse.faces.store import digest_scans
+from facefuse.io.scans import format_of
 from facefuse.io.tables import csv_bytes
 from facefuse.io.yaml_text import yaml_text
-from facefuse.runtime.cache import Cache, fingerprint, key_of
+from facefuse.runtime.cache import Cache, code_version, fingerprint, key_of, reader_version
 from facefuse.runtime.fingerprints import plug_ins
 from facefuse.runtime.output import Output
 from facefuse.runtime.workers import Workers
@@ -75,23 +76,25 @@ class Experiment:
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        """For each stage, a hash of the data and of every setting that affects its files."""
+        """For each stage, a hash of the data, and of every setting and all the code that affect its files."""
         study, config = self.study, self.study.config
-        scans = key_of(study.data_hash, study.scans.load_key)
-        evaluate = key_of(
-            [(point, each.key(each.plan(Selection())), each.config.ratios) for point, each in self.points]
-        )
+        readers = [reader_version(kind) for kind in sorted({format_of(scan) for scan in study.dataset.ids})]
+        scans = key_of(study.data_hash, study.scans.load_key, readers)
+        geometry = key_of(scans, config.ratios, code_version("experiment/stages/geometry.py"))
+        first_split = key_of(study.features_key, config.ratios, code_version("experiment.stages.first_split"))
         named_methods = [method for method in config.methods if "=" in method]
         added = {title: fingerprint(function) for title, function in plug_ins().items()}
+        points = [(point, each.key(each.plan(Selection())), each.config.ratios) for point, each in self.points]
+        evaluate = key_of(points, code_version("experiment.stages.evaluate"))
         return {
             "config": key_of(self.config.settings()),
             "scans": scans,
-            "simplify": key_of(scans, config.preprocess.crop_mm, config.simplify.engine, config.ratios),
-            "render": key_of(scans, study.scans.render_key, config.ratios),
-            "extract": key_of(study.features_key, config.ratios),
-            "fuse": key_of(study.features_key, config.ratios, config.fusion.model_dump(), named_methods, added),
+            "simplify": key_of(geometry, config.preprocess.crop_mm, config.simplify.engine),
+            "render": key_of(geometry, study.scans.render_key),
+            "extract": first_split,
+            "fuse": key_of(first_split, config.fusion.model_dump(), named_methods, added),
             "evaluate": evaluate,
-            "report": key_of(evaluate, self.config.report.model_dump()),
+            "report": key_of(evaluate, self.config.report.model_dump(), code_version("report", "./__init__.py")),
         }
 
     def begin_writing(self) -> list[tuple[str, str]]:
@@ -116,7 +119,9 @@ class Experiment:
     def stamp(self, stage: str, selection: Selection) -> str:
         """Equal stamps mean that a stage has nothing new to write."""
         plans = [study.key(study.plan(selection)) for _, study in self.points]
-        return key_of(self.keys[stage], selection, plans, self.config.dataset.skip_unreadable)
+        # The report also prints the config, and says whether the faces are synthetic.
+        printed = (self.keys["config"], self.study.dataset.synthetic) if stage == "report" else None
+        return key_of(self.keys[stage], selection, plans, self.config.dataset.skip_unreadable, printed)
 
     def recall(self, stage: str, selection: Selection) -> Any:
         """The stage's earlier result, if its files are intact and would be written the same again; else None."""

@@ -3,6 +3,7 @@
 import ast
 
 from facefuse import versions
+from facefuse.io.scans import READERS
 from facefuse.runtime.cache import code_version
 from facefuse.versions import source_files
 from tests.support import ROOT
@@ -38,6 +39,12 @@ def test_imports_are_followed_down_and_never_up():
     assert not [name for name in names("experiment") if name.startswith(("report", "cli"))]
     assert "report/page.css" in names("report")
     assert names("report/page.py") == {"report/page.py"}
+
+
+def test_no_reader_is_part_of_another_or_of_the_geometry_that_leaves_them_out():
+    readers = {module.replace(".", "/") + ".py" for module in READERS.values()}
+    assert not names("faces.processing", without=READERS.values()) & readers
+    assert all(len(names(module) & readers) == 1 for module in READERS.values())
 
 
 def test_a_new_library_changes_only_the_code_that_uses_it(monkeypatch):
