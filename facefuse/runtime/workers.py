@@ -11,6 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from itertools import islice
+from multiprocessing import resource_tracker
 from typing import Self, TypeVar
 
 import loky
@@ -89,6 +90,8 @@ class Workers:
             self._executor = loky.ProcessPoolExecutor(
                 self.jobs - 1, initializer=_start_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
             )
+            with _ctrl_c_held_back():  # the first task starts the processes
+                return self._executor.submit(_run_in_worker, task)
         return self._executor.submit(_run_in_worker, task)
 
     def check(self) -> None:
@@ -129,6 +132,20 @@ def run_task(task: Callable[[], T]) -> T:
     """Run a task here as a worker would, with one BLAS thread, so that it gives the same numbers."""
     with interruptible(), _blas().limit(limits=1):
         return task()
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Processes that start here inherit the mask. Until its Python has loaded, Ctrl-C would give each a traceback."""
+    if os.name != "posix":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would lift the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _in_batches(tasks: Iterable[Callable[[], T]], size: int) -> Iterator[Callable[[], list[tuple[int, T]]]]:

@@ -28,3 +28,21 @@ runpy.run_module("facefuse", run_name="__main__")
 def test_ctrl_c_while_the_command_loads(module):
     run = subprocess.run([sys.executable, "-c", PROGRAM, module, "methods"], capture_output=True, text=True)
     assert run.returncode != 0 and run.stderr.strip() in ("", "Aborted!")
+
+
+def test_ctrl_c_while_a_worker_starts():
+    program = """
+import multiprocessing, os, signal, time
+from facefuse.runtime.workers import Workers
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with Workers(2) as workers:
+    answer = workers.submit(int)
+    (worker,) = multiprocessing.active_children()
+    while not answer.done():
+        os.kill(worker.pid, signal.SIGINT)
+        time.sleep(0.01)
+    print(answer.result())
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=100)
+    assert (run.stdout, run.stderr) == ("0\n", "")
