@@ -113,7 +113,7 @@ common_options = stacked(
         "--plugin",
         type=click.Path(exists=True, dir_okay=False),
         multiple=True,
-        help="Run this Python file first, to add methods or images.",
+        help="Run this Python file first, to add methods, images or descriptors.",
     ),
     _option(
         "-j", "--jobs", type=click.IntRange(min=1, max=1024), metavar="N", help="Processes to work in. [all cores]"

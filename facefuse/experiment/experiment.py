@@ -17,10 +17,9 @@ from facefuse.experiment.study import Selection, Study
 from facefuse.extras import import_extra
 from facefuse.faces.detection import OK
 from facefuse.faces.store import digest_scans
-from facefuse.io.scans import format_of
 from facefuse.io.tables import csv_bytes
 from facefuse.io.yaml_text import yaml_text
-from facefuse.runtime.cache import Cache, code_version, fingerprint, key_of, reader_version
+from facefuse.runtime.cache import Cache, code_version, fingerprint, key_of
 from facefuse.runtime.fingerprints import plug_ins
 from facefuse.runtime.output import Output
 from facefuse.runtime.workers import Workers
@@ -78,8 +77,7 @@ class Experiment:
     def keys(self) -> dict[str, str]:
         """For each stage, a hash of the data, and of every setting and all the code that affect its files."""
         study, config = self.study, self.study.config
-        readers = [reader_version(kind) for kind in sorted({format_of(scan) for scan in study.dataset.ids})]
-        scans = key_of(study.data_hash, study.scans.load_key, readers)
+        scans = key_of(study.data_hash, study.scans.load_key)
         geometry = key_of(scans, config.ratios, code_version("experiment/stages/geometry.py"))
         first_split = key_of(study.features_key, config.ratios, code_version("experiment.stages.first_split"))
         named_methods = [method for method in config.methods if "=" in method]

@@ -11,7 +11,6 @@ import numpy as np
 from xxhash import xxh3_64
 
 from facefuse.io.atomic import write_atomic
-from facefuse.io.scans import READERS
 from facefuse.runtime.fingerprints import exact_fingerprint, is_built_in
 from facefuse.versions import library_versions, source_files, source_hash
 
@@ -85,11 +84,6 @@ def code_version(*modules: str, without: tuple[str, ...] = ()) -> str:
     """
     files = source_files(*modules or ("",), without=without)
     return key_of(source_hash(files), library_versions(files))
-
-
-def reader_version(scan_format: str) -> str:
-    """The `code_version` of one format's reader, for keys that leave the other readers out."""
-    return code_version(READERS[scan_format]) if scan_format in READERS else ""
 
 
 def fingerprint(function: Any) -> str:
