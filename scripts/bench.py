@@ -57,10 +57,12 @@ print(fmr[np.abs(fmr + hits - 1).argmin()])
 
 
 def row(work, ours, theirs=None, note=""):
+    """Print a line of the table, from our time and the peer's in seconds."""
+
     def shown(seconds):
-        return (
-            f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.1f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
-        )
+        if seconds < 0.1:
+            return f"{1000 * seconds:.1f} ms"
+        return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.1f} s"
 
     compared = f"{shown(theirs)} | {theirs / ours:.1f}" if theirs else " | "
     print(f"| {work} | {shown(ours)} | {compared} | {note} |", flush=True)
@@ -97,20 +99,24 @@ def command(*words, env=None, with_memory=False):
 
 
 def cli(*words, **options):
+    """Time a facefuse command."""
     return command("-m", "facefuse", "-q", *words, **options)
 
 
 def ours(path):
+    """All of our geometry for one scan."""
     return process_scan(ScanFile(path), *SETTINGS, CONFIG.ratios)
 
 
 def distance(original, simplified):
+    """The RMS distance from the original's vertices to the simplified surface, as Open3D measures it."""
     scene = o3d.t.geometry.RaycastingScene()
     scene.add_triangles(simplified.vertices.astype("f4"), simplified.triangles.astype("u4"))
     return np.sqrt(np.square(scene.compute_distance(original.vertices.astype("f4")).numpy()).mean())
 
 
 def poses_of(folder, scratch):
+    """The table of poses that the peer is handed: the true ones, or else ours."""
     if (folder / "truth.csv").exists():
         return folder / "truth.csv"
     cli("render", "--ratio", 100, "-i", folder, "-o", scratch / f"poses-{folder.name}")
@@ -118,6 +124,7 @@ def poses_of(folder, scratch):
 
 
 def geometry(options, scratch):
+    """Time the geometry of a scan, and simplification alone."""
     paths, noses, rotvecs, _ = peer.read_poses(poses_of(options.data, scratch), options.data)
     scans = list(zip(paths, noses, rotvecs, strict=True))[:: max(len(paths) // 40, 1)]
     row(
@@ -135,6 +142,7 @@ def geometry(options, scratch):
 
 
 def sizes(options, scratch):
+    """Time the geometry of ever larger meshes, and of a depth map."""
     face = synthetic_scan(SEED, 0, 1)
     dense = trimesh.Trimesh(*face, process=False)
     meshes = [simplify(face, [100 * 5000 / len(face.triangles)])[0]]
@@ -154,12 +162,13 @@ def sizes(options, scratch):
     files["a 640 × 480 depth map with a wall"] = scratch / "depth.png"
     Image.fromarray(np.nan_to_num(depth, nan=1100).round().astype(np.uint16)).save(scratch / "depth.png")
     for name, path in files.items():
-        face = ours(path).detection.pose
-        pose = face.origin, rotation_vector(face.rotation)
-        row(f"geometry of {name}, CPU", cpu(ours, [(path,)]), cpu(peer.geometry, [(path, *pose)]))
+        pose = ours(path).detection.pose
+        given = path, pose.origin, rotation_vector(pose.rotation)
+        row(f"geometry of {name}, CPU", cpu(ours, [(path,)]), cpu(peer.geometry, [given]))
 
 
 def compare_experiment(name, folder, scratch, output):
+    """Time the whole experiment in both tools, and compare their accuracy."""
     seconds, memory, _ = cli("evaluate", "-i", folder, "-o", output, with_memory=True)
     theirs, their_memory, text = command(peer.__file__, poses_of(folder, scratch), folder, with_memory=True)
     results = pd.read_csv(output / "results.csv").query("ratio == 100 and missing == 0").set_index("method")
@@ -177,6 +186,7 @@ def compare_experiment(name, folder, scratch, output):
 
 
 def experiment(options, scratch):
+    """Time the experiment, its reruns and its report."""
     place = "-i", options.data, "-o", scratch / "run"
     compare_experiment(
         f"{sum(path.is_dir() for path in options.data.iterdir())} people", options.data, scratch, scratch / "run"
@@ -199,6 +209,7 @@ def render_twice(folder, jobs, output):
 
 
 def stages(options, scratch):
+    """Time each stage, the gain from a second job, and the first run's compiling."""
     turns = [[render_twice(options.data, jobs, scratch / f"jobs{jobs}-{turn}") for jobs in (1, 2)] for turn in range(5)]
     whole, rest = np.transpose(turns, (2, 0, 1))
     for work, seconds in ("`render` with two jobs, empty cache", whole), ("of which geometry", whole - rest):
@@ -219,6 +230,7 @@ def stages(options, scratch):
 
 
 def tools(options, scratch):
+    """Time the commands and classes outside the experiment."""
     scans = sorted(options.data.glob("*/*.ply"))
     row("`--help`", command("-m", "facefuse", "--help")[0])
     row("`inspect` of one scan", cli("inspect", scans[0])[0])
@@ -250,7 +262,7 @@ def tools(options, scratch):
             f"`metrics` on {count:,} scores",
             mine,
             theirs,
-            f"{memory:.0f} MB against {their_memory:.0f}" * (count > 1e6),
+            f"{memory:.0f} MB against {their_memory:.0f}" if count > 1e6 else "",
         )
         row(
             f"`equal_error_rate` on {count:,} scores",
@@ -260,6 +272,7 @@ def tools(options, scratch):
 
 
 def kinect(options, scratch):
+    """Time registration on real depth maps."""
     if options.kinect:
         config = load_config(options.kinect)
         scans = [(source.read("mm", config.dataset.depth.camera).mesh,) for source in open_dataset(config).sources]
@@ -267,6 +280,7 @@ def kinect(options, scratch):
 
 
 def large(options, scratch):
+    """Time a run on many people against one on a tenth of them."""
     if options.large:
         people = sorted(path for path in options.large.iterdir() if path.is_dir())
         (scratch / "tenth").mkdir()
@@ -285,6 +299,7 @@ PARTS = {part.__name__: part for part in (geometry, sizes, experiment, stages, t
 
 
 def main():
+    """Run the parts that the command line names, or all."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--data", type=Path, help="a folder of scans")

@@ -75,6 +75,8 @@ Seed = Annotated[int, Field(ge=0)]
 
 
 class Section(BaseModel):
+    """A group of settings, which cannot change and refuses keys that it does not know."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
@@ -90,12 +92,16 @@ class Section(BaseModel):
 
 
 class Synthetic(Section):
+    """`dataset.synthetic`: how many procedural people and scans to make."""
+
     subjects: Annotated[int, Field(ge=1, le=10_000)] = 38
     samples: Annotated[int, Field(ge=1, le=100)] = 10
     seed: Seed = 0
 
 
 class Depth(Section):
+    """`dataset.depth`: the camera that took the depth maps."""
+
     fx: Positive | None = None
     fy: Positive | None = None
     cx: float | None = None
@@ -115,10 +121,13 @@ class Depth(Section):
 
     @property
     def camera(self) -> Camera:
+        """These settings as the readers take them."""
         return Camera(**self.model_dump())
 
 
 class DatasetConfig(Section):
+    """`dataset`: where the scans and feature tables are, and how to read them."""
+
     synthetic: Synthetic | None = None
     path: Path | None = None
     pattern: str | None = None
@@ -141,20 +150,28 @@ class DatasetConfig(Section):
 
 
 class Preprocess(Section):
+    """`preprocess`: whether to register each face, and how much of the head to keep."""
+
     find_face: bool = Field(default=True, alias="register")
     crop_mm: Annotated[float, Field(ge=30, le=300)] = 100.0
 
 
 class Simplify(Section):
+    """`simplify`: which engine reduces the meshes."""
+
     engine: Annotated[str, _one_of(ENGINES)] = "native"
 
 
 class Render(Section):
+    """`render`: the grid of the images."""
+
     pixel_mm: Annotated[float, Field(ge=0.25, le=10)] = 2.5
     mask_mm: tuple[Annotated[float, Field(ge=20, le=150)], Annotated[float, Field(ge=20, le=150)]] = (66.0, 80.0)
 
 
 class Extract(Section):
+    """`extract`: how each feature set is reduced to components."""
+
     components: Count = 100
     shrinkage: Share = 0.2
     folds: Annotated[int, Field(ge=2, le=100)] = 6
@@ -162,11 +179,15 @@ class Extract(Section):
 
 
 class Fusion(Section):
+    """`fusion`: how scores are made and normalized before they are fused."""
+
     normalization: Annotated[str, _one_of(NORMALIZATIONS)] = "z-score"
     matchers: Annotated[list[Annotated[str, _one_of(MATCHERS)]], Many, Field(min_length=1)] = ["cosine"]
 
 
 class Protocol(Section):
+    """`protocol`: which scans train, enrol and probe."""
+
     train: Count = 6
     probes: Count | None = None
     repeats: Annotated[int, Field(ge=1, le=1000)] = 10
@@ -199,6 +220,8 @@ class Protocol(Section):
 
 
 class Decision(Section):
+    """`decision`: how the threshold is chosen."""
+
     far: Chance | None = None
     prior: Chance | None = None
     cost_fa: Positive | None = None
@@ -212,6 +235,8 @@ class Decision(Section):
 
 
 class Missing(Section):
+    """`missing`: the experiments with missing features and occlusion."""
+
     fractions: Annotated[list[Share], Many] = [0.2]
     samples: Annotated[Share, Field(gt=0)] = 0.1
     target: str = "ri"
@@ -220,10 +245,14 @@ class Missing(Section):
 
 
 class Report(Section):
+    """`report`: what the report shows."""
+
     reference: str = "ri"
 
 
 class Config(Section):
+    """All the settings of an experiment. docs/config.md describes each key."""
+
     dataset: DatasetConfig = DatasetConfig()
     preprocess: Preprocess = Preprocess()
     simplify: Simplify = Simplify()
@@ -244,6 +273,7 @@ class Config(Section):
 
     @property
     def has_scans(self) -> bool:
+        """Whether the dataset has scans, and not only feature tables."""
         return self.dataset.path is not None or self.dataset.synthetic is not None or not self.dataset.features
 
     @property
@@ -272,6 +302,7 @@ class Config(Section):
 
     @property
     def target(self) -> str:
+        """The feature set that loses values in the missing-feature experiment."""
         return self.missing.target if self.missing.target in self.sets else self.sets[0]
 
     def settings(self) -> dict[str, Any]:

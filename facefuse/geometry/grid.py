@@ -7,6 +7,8 @@ import numpy as np
 
 from facefuse.arrays import Bools, Floats
 from facefuse.geometry import template
+from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.raster import rasterize
 
 
 @dataclass(frozen=True)
@@ -18,17 +20,27 @@ class Grid:
 
     @cached_property
     def xy(self) -> tuple[Floats, Floats]:
+        """The x and the y of each pixel, in millimetres from the nose."""
         columns, rows = (int(radius / self.pixel_mm) + 1 for radius in self.mask_mm)
         down, across = np.mgrid[-rows : rows + 1, -columns : columns + 1] * float(self.pixel_mm)
         return across, template.CENTRE_Y_MM - down
 
     @cached_property
     def mask(self) -> Bools:
+        """Which pixels lie within the ellipse, and so count as features."""
         return template.oval(*self.xy, self.mask_mm) <= 1
 
     @cached_property
     def mean_face(self) -> Floats:
+        """The depth of the mean face at each pixel."""
         return template.mean_face(*self.xy)
+
+    def rasterize(self, mesh: Mesh, values: Floats) -> Floats:
+        """Interpolate (vertices, k) values into k images. The largest first value wins; NaN is unseen."""
+        x, y = self.xy
+        columns = (mesh.vertices[:, 0] - x[0, 0]) / self.pixel_mm
+        rows = (y[0, 0] - mesh.vertices[:, 1]) / self.pixel_mm
+        return rasterize(columns, rows, values, mesh.triangles, x.shape)
 
     def smooth(self, image: Floats, sigma_mm: float, dx: int = 0, dy: int = 0) -> Floats:
         """A Gaussian filter, or its derivative of order `dx` and `dy`, per millimetre."""

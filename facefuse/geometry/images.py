@@ -11,7 +11,6 @@ from facefuse.errors import FacefuseError
 from facefuse.geometry import head
 from facefuse.geometry.grid import Grid
 from facefuse.geometry.mesh import Mesh
-from facefuse.geometry.raster import rasterize
 from facefuse.geometry.vectors import Vector, corners_of, points_of, squared_distance
 from facefuse.kernel import inline, kernel
 
@@ -30,20 +29,21 @@ class View:
 
     @cached_property
     def _layers(self) -> Floats:
-        (vertices, triangles), (x, y), pixel_mm = self.mesh, self.grid.xy, self.grid.pixel_mm
-        columns, rows = (vertices[:, 0] - x[0, 0]) / pixel_mm, (y[0, 0] - vertices[:, 1]) / pixel_mm
+        vertices, triangles = self.mesh
         values = np.column_stack([vertices[:, 2], _mean_edge_lengths(vertices, triangles)])
-        return rasterize(columns, rows, values, triangles, x.shape)
+        return self.grid.rasterize(self.mesh, values)
 
     @cached_property
     def seen(self) -> Bools:
+        """Which pixels the mesh covers."""
         return ~np.isnan(self._layers[0])
 
     @cached_property
     def depth(self) -> Floats:
         """In millimetres, with the gaps filled."""
         offsets = self._layers[0] - self.grid.mean_face
-        clutter = np.abs(offsets - np.sort(offsets[self.seen])[self.seen.sum() // 2]) > _CLUTTER_MM
+        middle = np.sort(offsets[self.seen])[self.seen.sum() // 2]
+        clutter = np.abs(offsets - middle) > _CLUTTER_MM
         return self.grid.mean_face + self.grid.fill(np.where(clutter, np.nan, offsets))
 
     @property
@@ -81,19 +81,23 @@ def principal_curvatures(depth: Floats, grid: Grid, scale_mm: float) -> tuple[Fl
 
 
 def range_image(view: View) -> Floats:
+    """RI: the depth of the face, in millimetres."""
     return view.depth
 
 
 def max_curvature_image(view: View) -> Floats:
+    """MPCI: the larger principal curvature, per millimetre, clipped to tame spikes."""
     larger, _ = principal_curvatures(view.depth, view.grid, _CURVATURE_SCALE_MM)
     return np.clip(larger, -_CURVATURE_LIMIT, _CURVATURE_LIMIT)
 
 
 def average_edge_image(view: View) -> Floats:
+    """AEI: the logarithm of the mesh's local edge length, which simplification makes long where the face is flat."""
     return view.grid.smooth(view.grid.fill(np.log(view.edge_length)), 3.0)
 
 
 def head_image(view: View) -> Floats:
+    """How far the unrolled head lies outside the mean head, in millimetres."""
     return np.where(head.MASK, view.head, np.nan)
 
 

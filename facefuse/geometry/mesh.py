@@ -11,6 +11,8 @@ from facefuse.kernel import kernel
 
 
 class Mesh(NamedTuple):
+    """A surface of triangles, or a point cloud."""
+
     vertices: Floats  # (n, 3) float64
     triangles: Ints  # (m, 3) int32; none for a point cloud
 
@@ -20,7 +22,8 @@ def weld(vertices: Floats, triangles: Ints) -> Mesh:
     vertices = np.ascontiguousarray(vertices, np.float64).reshape(-1, 3) + 0.0  # -0.0 becomes 0.0
     check_indices(triangles, len(vertices))
     first = _first_equal_row(vertices.view(np.int64))
-    if not (finite := np.abs(vertices) < 1e12).all():
+    finite = np.abs(vertices) < 1e12
+    if not finite.all():
         first[~finite.all(axis=1)] = -1
     if not len(triangles):
         return Mesh(vertices[first == np.arange(len(first))], np.empty((0, 3), np.int32))
@@ -82,7 +85,9 @@ def renumber(triangles: Ints, keep: Bools, count: int) -> tuple[Ints, Ints]:
 def number_rows(rows: Ints) -> Ints:
     """Number the distinct rows of an (n, 3) integer array from 0, in order of first appearance."""
     first = _first_equal_row(np.ascontiguousarray(rows, np.int64))
-    return (np.cumsum(first == np.arange(len(first), dtype=np.int32), dtype=np.int32) - 1).take(first)
+    is_first = first == np.arange(len(first), dtype=np.int32)
+    numbers = np.cumsum(is_first, dtype=np.int32) - 1
+    return numbers.take(first)
 
 
 @kernel

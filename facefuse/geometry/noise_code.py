@@ -11,7 +11,6 @@ import numpy as np
 from facefuse.arrays import Floats, Ints
 from facefuse.geometry.grid import Grid
 from facefuse.geometry.mesh import Mesh
-from facefuse.geometry.raster import rasterize
 from facefuse.kernel import inline, kernel
 
 _BITS = 768
@@ -25,9 +24,7 @@ _LEAST_PIXELS = 400
 
 def noise_code(mesh: Mesh) -> str:
     """The code, in hexadecimal, of the middle of a frontal face; empty if too little of the surface lies there."""
-    (x, y), vertices = _GRID.xy, mesh.vertices
-    columns, rows = (vertices[:, 0] - x[0, 0]) / _GRID.pixel_mm, (y[0, 0] - vertices[:, 1]) / _GRID.pixel_mm
-    depth = rasterize(columns, rows, vertices[:, 2:], mesh.triangles, x.shape)[0]
+    (depth,) = _GRID.rasterize(mesh, mesh.vertices[:, 2:])
     seen = ~np.isnan(depth)
     inside = _GRID.smooth(seen, 1.7) > 0.97
     if inside.sum() < _LEAST_PIXELS:

@@ -45,12 +45,16 @@ def _draw(x: Floats, y: Floats, values: Floats, triangles: Ints, image: Floats) 
                 if not w * values[a, 0] + u * values[b, 0] + v * values[c, 0] <= image[0, i, j]:
                     for k in range(channels):
                         image[k, i, j] = w * values[a, k] + u * values[b, k] + v * values[c, k]
-            row, column = (row, column + 1) if column < right else (row + 1, left)
+            if column < right:
+                column += 1
+            else:
+                row, column = row + 1, left
 
 
 @inline
 def _around(place: float, size: int) -> tuple[int, int]:
-    place = -larger(-larger(place, -1.0), -float(size))
+    """The first pixel at or after a place, and the last at or before it, within the image."""
+    place = -larger(-larger(place, -1.0), -float(size))  # clipped to one pixel beyond each side
     return max(int(np.ceil(place)), 0), min(int(np.floor(place)), size - 1)
 
 

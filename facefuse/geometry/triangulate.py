@@ -60,10 +60,10 @@ def triangulate_cloud(points: Floats) -> Mesh:
     from scipy.spatial import Delaunay, QhullError
 
     for _ in range(6):
-        hidden = _hidden(points)
-        if not hidden.any():
+        occluded = _occluded(points)
+        if not occluded.any():
             break
-        points = points[~hidden]
+        points = points[~occluded]
     try:
         triangles = Delaunay(points[:, :2] - points[:1, :2]).simplices.astype(np.int32)
     except (QhullError, ValueError):  # fewer than three points, or all in a line
@@ -73,7 +73,7 @@ def triangulate_cloud(points: Floats) -> Mesh:
     return submesh(mesh, _is_short(*mesh, max(0.7 * _JUMP * float(spacing), 14.0)))
 
 
-def _hidden(points: Floats) -> Bools:
+def _occluded(points: Floats) -> Bools:
     """The points far behind one of their neighbours in the view, such as the back of a head."""
     from scipy.spatial import KDTree
 

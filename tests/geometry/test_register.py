@@ -4,7 +4,9 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from facefuse.datasets.synthetic import POSES, synthetic_scan
+from facefuse.geometry import template
 from facefuse.geometry.mesh import Mesh, weld
+from facefuse.geometry.registration import icp, patches
 from facefuse.geometry.registration.search import crop, find_face
 from facefuse.geometry.rotations import rotation_vector, turn
 from facefuse.geometry.template import mean_mesh
@@ -21,9 +23,9 @@ def nose():
 @pytest.mark.parametrize("angles", [(0, 0, 0), (40, 10, 5), (-55, -20, -15)])
 def test_a_known_pose_is_recovered(angles):
     vertices, triangles = mean_mesh()
-    face = find_face(weld(vertices @ turn(*angles).T + [30, -200, -900], triangles))
-    assert np.degrees(np.linalg.norm(rotation_vector(face.rotation.T @ turn(*angles)))) < 1
-    assert np.linalg.norm(face.nose - [30, -200, -900]) < 3
+    pose = find_face(weld(vertices @ turn(*angles).T + [30, -200, -900], triangles))
+    assert np.degrees(np.linalg.norm(rotation_vector(pose.rotation.T @ turn(*angles)))) < 1
+    assert np.linalg.norm(pose.nose - [30, -200, -900]) < 3
 
 
 @pytest.mark.parametrize("rotation", Rotation.create_group("O").as_matrix()[1::3])
@@ -32,8 +34,8 @@ def test_any_axis_may_be_up(rotation, nose):
 
 
 def test_a_cloud_facing_away_is_found(nose):
-    face = find_face(Mesh(HEAD.vertices @ turn(180).T, HEAD.triangles[:0]))
-    assert np.linalg.norm(turn(180).T @ face.nose - nose) < 3
+    pose = find_face(Mesh(HEAD.vertices @ turn(180).T, HEAD.triangles[:0]))
+    assert np.linalg.norm(turn(180).T @ pose.nose - nose) < 3
 
 
 def test_winding_changes_nothing():
@@ -94,3 +96,16 @@ def test_rotation_vectors_agree_with_scipy():
         np.testing.assert_allclose(
             Rotation.from_rotvec(rotation_vector(rotation.as_matrix())).as_matrix(), rotation.as_matrix(), atol=1e-9
         )
+
+
+def test_icp_fits_a_scan_to_the_target_that_it_is_given():
+    x, y = icp.target_xy()
+    depth = template.mean_face(x, y) + 12 * template.bump(x, y, 35, 50, 20, 20)
+    inside = template.oval(x, y) < 0.9
+    rotation, nose = turn(6, -4, 3), np.array([3.0, -2.0, 4.0])
+    points = np.dstack([x, y, np.where(inside, depth, np.nan)]) @ rotation.T + nose
+    source = icp.Source.from_patches(patches.sample(triangulate_grid(points), 4.0))
+    target = icp.Target.from_depth(depth, inside.astype(float), area_mm2=inside.sum())
+    (pose,), _ = icp.refine(source, target, np.eye(3, 4)[None], (8,) * 12)
+    assert np.abs(pose[:, :3] - rotation).max() < 0.003
+    assert np.linalg.norm(pose[:, 3] - nose) < 0.2

@@ -1,12 +1,10 @@
-"""Fit many starting poses to the mean face at once, by robust point-to-plane ICP, and score each fit."""
+"""Fit many starting poses to a target surface at once, by robust point-to-plane ICP, and score each fit."""
 
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from facefuse.arrays import Floats
-from facefuse.geometry import template
 from facefuse.geometry.registration.patches import Patches, pool
 from facefuse.geometry.registration.surroundings import surroundings
 from facefuse.geometry.vectors import Vector, applied, column, cross, dot, minus, plus, row, squared_distance
@@ -16,59 +14,88 @@ _RELIEF_MM = (10.0, 28.0)
 # Only the patches within this reach of the middle of the face take part in a fit.
 _REACH_MM, _MIDDLE_MM = 110.0, (0.0, 12.0, -30.0)
 _SCORE_WIDTH_MM, _RELIEF_WIDTH_MM = 7.0, 12.0
-_FACE_AREA_MM2 = 27000.0
 # The look-up table has 1 mm cells, with the nose tip in this row and column.
 _ROW, _COLUMN = 90, 76
 _ROWS, _COLUMNS = 204, 153
 # The kernel's workspace has a column for each patch in reach, and these rows. With one fixed width, LLVM can tell that
 # the rows do not overlap, and works on many patches at once.
-_POINT, _NORMAL, _RELIEF, _AREA = 0, 3, 6, 9  # as in `describe`
-_CELL, _PLANE, _OFFSET, _TRUST = 10, 11, 14, 15  # of the mean face behind the patch
+_POINT, _NORMAL, _RELIEF, _AREA = 0, 3, 6, 9  # the fields of `Source`
+_CELL, _PLANE, _OFFSET, _TRUST = 10, 11, 14, 15  # of the target behind the patch
 _TERMS, _HEIGHT = 16, 23  # the weighted Jacobian (6) and gap
 _WIDTH = 1025 * LANES  # more patches than can be in sight within the reach
 _F: Any = np.float32
 _Frame = tuple[Vector, Vector, Vector, Vector]  # the rows that turn a vector into the face's frame, and its nose
 
 
-def describe(patches: Patches, with_relief: bool = True) -> Floats:
-    """A row a patch: point, unit normal, relief (the normal less the mean of those around it) and area."""
-    relief = _relief(patches, patches.points) if with_relief else np.zeros_like(patches.points)
-    return np.column_stack([patches.points, patches.normals, relief, patches.areas])
+class Source(NamedTuple):
+    """The patches of a scan, as ICP needs them."""
+
+    points: Floats
+    normals: Floats
+    relief: Floats  # the normal less the mean of those around it
+    areas: Floats
+
+    @classmethod
+    def from_patches(cls, patches: Patches, with_relief: bool = True) -> "Source":
+        """Without relief, which is slow to compute, poses are refined alike but score 0."""
+        relief = _relief(patches, patches.points) if with_relief else np.zeros_like(patches.points)
+        return cls(patches.points, patches.normals, relief, patches.areas)
+
+    def larger_than(self, area_mm2: float) -> "Source":
+        """Only the patches above this area."""
+        large = self.areas > area_mm2
+        return Source(*(values[large] for values in self))
+
+    def shrunk(self, factor: float) -> "Source":
+        """With every length divided by `factor`."""
+        return self._replace(points=self.points / factor, areas=self.areas / factor**2)
+
+
+class Target(NamedTuple):
+    """The frontal face that a source is fitted to, as a look-up table over (x, y)."""
+
+    table: Floats  # for each cell: the tangent plane (normal, offset), how far to trust it, and the relief
+    area_mm2: float  # that a scan must match for a full score
+
+    @classmethod
+    def from_depth(cls, depth: Floats, trust: Floats, area_mm2: float) -> "Target":
+        """`depth` and `trust` are given at `target_xy`. Trust runs from 1 down to 0, which is outside the face."""
+        slope_y, slope_x = np.gradient(depth)
+        points = np.dstack([*target_xy(), depth])
+        vectors = np.dstack([-slope_x, -slope_y, np.ones_like(depth)])
+        normals = vectors / np.linalg.norm(vectors, axis=2, keepdims=True)
+        inside = trust > 0
+        face = Patches(points[inside], vectors[inside])
+        table = np.zeros((_ROWS, _COLUMNS, 8), np.float32)
+        table[..., :3] = normals
+        table[..., 3] = (normals * points).sum(axis=2)
+        table[..., 4] = trust
+        table[inside, 5:] = _relief(pool(face, 3.0), face.points)
+        return cls(table.reshape(-1, 8), area_mm2)
+
+
+def target_xy() -> tuple[Floats, Floats]:
+    """The x and y of each cell of a target, in millimetres from the nose tip."""
+    y, x = np.mgrid[-_ROW : _ROWS - _ROW, -_COLUMN : _COLUMNS - _COLUMN].astype(float)
+    return x, y
+
+
+def refine(source: Source, target: Target, poses: Floats, widths_mm: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """Take a step of ICP for each width of the robust loss, and return the new poses and their scores.
+
+    A pose is (3, 4): the rotation of the target, then the place of its nose. A score is near 1 for the target itself,
+    and near 0 for a smooth or a random surface.
+    """
+    poses = np.array(poses, np.float64)
+    sums = _fit(np.column_stack(source), poses, np.array(widths_mm, np.float64), target.table)
+    matched, missed, shared, own, theirs = sums.T
+    relief = np.maximum(2 * shared / (own + theirs + 1e-9), 0)
+    return poses, relief * matched / (matched + missed + 1e-9) * np.sqrt(matched / target.area_mm2)
 
 
 def _relief(patches: Patches, centres: Floats) -> Floats:
     inner, outer = (surroundings(patches, centres, radius).normals for radius in _RELIEF_MM)
     return inner - outer
-
-
-def refine(rows: Floats, poses: Floats, widths_mm: tuple[float, ...]) -> tuple[Floats, Floats]:
-    """Take a step of ICP for each width of the robust loss, and return the new poses and their scores.
-
-    `rows` come from `describe`. A pose is (3, 4): the rotation of a frontal face, then the place of its nose.
-    A score is near 1 for the mean face itself, and near 0 for a smooth or a random surface.
-    """
-    poses = np.array(poses, np.float64)
-    matched, missed, shared, own, theirs = _fit(rows, poses, np.array(widths_mm, np.float64), _table()).T
-    relief = np.maximum(2 * shared / (own + theirs + 1e-9), 0)
-    return poses, relief * matched / (matched + missed + 1e-9) * np.sqrt(matched / _FACE_AREA_MM2)
-
-
-@cache
-def _table() -> Floats:
-    """For each cell: the tangent plane (normal, offset), how far to trust it, and the relief."""
-    y, x = np.mgrid[-_ROW : _ROWS - _ROW, -_COLUMN : _COLUMNS - _COLUMN].astype(float)
-    z = template.mean_face(x, y)
-    slope_y, slope_x = np.gradient(z)
-    points, vectors = np.dstack([x, y, z]), np.dstack([-slope_x, -slope_y, np.ones_like(z)])
-    normals = vectors / np.linalg.norm(vectors, axis=2, keepdims=True)
-    inside = template.oval(x, y) < 0.985
-    face = Patches(points[inside], vectors[inside])
-    table = np.zeros((_ROWS, _COLUMNS, 8), np.float32)
-    table[..., :3], table[..., 3] = normals, (normals * points).sum(axis=2)
-    table[inside, 5:] = _relief(pool(face, 3.0), face.points)
-    # Hair covers the top of the forehead, and the mouth and jaw move.
-    table[..., 4] = inside * np.interp(y, [-60, -15, 65, 100], [0.5, 1, 1, 0.3])
-    return table.reshape(-1, 8)
 
 
 @kernel

@@ -14,25 +14,30 @@ _LONGEST_EDGE_MM = 60.0
 
 
 class Patches(NamedTuple):
+    """Small pieces of a surface, each with its centre, its direction and its area."""
+
     points: Floats  # (n, 3)
     vectors: Floats  # (n, 3): the normal times the area
 
     @property
     def areas(self) -> Floats:
+        """In square millimetres."""
         return np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))
 
     @property
     def normals(self) -> Floats:
+        """Of unit length."""
         return self.vectors / (self.areas[:, None] + 1e-9)
 
     def near(self, centres: Floats, radius_mm: float) -> "Patches":
-        squares = (
-            np.square(self.points).sum(axis=1) - 2 * centres @ self.points.T + np.square(centres).sum(axis=1)[:, None]
-        )
+        """The patches within a radius of any of the centres."""
+        own, theirs = np.square(self.points).sum(axis=1), np.square(centres).sum(axis=1)
+        squares = own - 2 * centres @ self.points.T + theirs[:, None]
         keep = (squares < radius_mm**2).any(axis=0)
         return Patches(self.points[keep], self.vectors[keep])
 
     def turned(self, rotation: Floats) -> "Patches":
+        """The patches rotated about the origin."""
         return Patches(self.points @ rotation.T, self.vectors @ rotation.T)
 
 

@@ -20,6 +20,8 @@ _NEVER = np.uint64(0x7F800000 << 32)  # the rank of an infinite cost
 
 
 class Decimation(NamedTuple):
+    """A mesh part of the way through simplification, and what its vertices remember of the original."""
+
     mesh: Mesh
     quadrics: Floats
 
@@ -35,6 +37,7 @@ class _Surface(NamedTuple):
 
 
 def start(mesh: Mesh) -> Decimation:
+    """The state before any edge has collapsed."""
     return Decimation(mesh, quadrics_of(mesh))
 
 
@@ -64,11 +67,14 @@ def _remove(surface: _Surface, excess: int) -> None:
         # is quick, and the rest in the order of cost.
         in_bulk = excess > count // 4
         enough = int(max(excess * (0.62 if in_bulk else 1.5), 32)) << stalls
-        sample = np.sort(costs[:: enough // 200 | 1])
+        stride = (enough // 200) | 1
+        sample = np.sort(costs[::stride])
         limit = sample[min(enough * len(sample) // count, len(sample) - 1)]
         order = _cheap_offers(*state, min(float(limit), 1e38))
         removed = _collapse(*state, order if in_bulk else order[np.argsort(costs[order])], excess)
-        excess, stalls = excess - removed, stalls + (removed == 0)
+        excess -= removed
+        if not removed:
+            stalls += 1
 
 
 @kernel

@@ -71,7 +71,10 @@ def _nearest(
             if within and squared_distance(row(centres, i), point) < (best + radii[i]) ** 2:
                 a, b, c = points_of(vertices, triangles, order[i])
                 best = min(best, np.sqrt(_square_to_triangle(minus(a, point), minus(b, point), minus(c, point))))
-            ahead, behind = (within, behind) if step % 2 else (ahead, within)
+            if step % 2:
+                ahead = within
+            else:
+                behind = within
             step += 1
         found[n] = best
     return found

@@ -12,6 +12,8 @@ from facefuse.geometry.simplification import collapse
 
 
 class Engine(NamedTuple):
+    """A way to simplify: begin from a mesh, reduce to a number of triangles, and give a mesh back."""
+
     start: Callable[[Mesh], Any]
     decimate: Callable[[Any, int], Any]  # may use up the state that it is given
     mesh: Callable[[Any], Mesh]
@@ -40,7 +42,8 @@ def simplify(mesh: Mesh, ratios: Sequence[float], engine: str = "native") -> lis
     """
     start, decimate, to_mesh = ENGINES[engine]
     meshes = {100.0: mesh}
-    halved, state = 100.0, start(mesh) if min(ratios) < 100 else None
+    halved = 100.0
+    state = start(mesh) if min(ratios) < 100 else None
 
     def step(state: Any, ratio: float) -> Any:
         return decimate(state, max(round(len(mesh.triangles) * ratio / 100), 1))

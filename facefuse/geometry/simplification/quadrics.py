@@ -11,7 +11,6 @@ from facefuse.geometry.mesh import Mesh, number_rows
 from facefuse.geometry.vectors import Vector, applied, corners_of, cross, dot, minus, normal_of, row, set_row, times
 from facefuse.kernel import inline, kernel
 
-# Compiled into the kernels of collapse.py too: after a change here, touch that file.
 XX, YY, ZZ, XY, XZ, YZ, NORMAL, B, C, BORDER, WIDTH = 0, 1, 2, 3, 4, 5, 6, 9, 12, 13, 14
 # The weight of the planes that hold a border in place, against the surface's own.
 _BORDER_WEIGHT = 6.0
