@@ -117,8 +117,9 @@ def _from_cells(table: Table, named: dict[str, int], keyed: bool) -> ScoreRows:
     if keyed and width <= 3:
         labels = [column for column in labels if column not in numeric or "label" in named]
     score = named.get("score")
+    unnamed = [column for column in numeric if column not in named.values()]
     if score is None:
-        score = _evident_score(table, samples, numeric, labels)
+        score = _evident_score(table, samples, unnamed, labels)
     labels = [column for column in labels if column != score]
     if width == 2 and score is not None and not keyed:
         label = 1 - score
@@ -130,7 +131,7 @@ def _from_cells(table: Table, named: dict[str, int], keyed: bool) -> ScoreRows:
     if "label" not in named:
         labels = [column for column in labels if _is_label(frame, width, column, score)]
     if score is None:
-        score, labels = _whole_score(table, frame, numeric, labels)
+        score, labels = _whole_score(table, frame, unnamed, labels)
         frame = _read(table, score, set(range(width)))
     roles = named | {"score": score}
     if not labels and width in _BOB_LAYOUTS and score == width - 1:
@@ -167,9 +168,11 @@ def _evident_score(table: Table, samples: list[list[str]], numeric: list[int], l
         raise _doubt(table, f"columns {fractional[-2] + 1} and {fractional[-1] + 1} could each be the score")
     if fractional:
         return fractional[0]
+    if not numeric and len(table.head) > 1:
+        raise FacefuseError(f"{table.path} has no column of scores. If it is a key, give it with --key.")
     if len(numeric) > 1 and labels:
         return None
-    return numeric[-1] if numeric else len(samples) - 1
+    return max(numeric, default=len(samples) - 1)
 
 
 def _whole_score(table: Table, frame: pd.DataFrame, numeric: list[int], labels: list[int]) -> tuple[int, list[int]]:

@@ -18,6 +18,8 @@ from facefuse.io.tables import Table, column_key, is_number
 
 log = logging.getLogger(__name__)
 _NOT_PROBES = ("", "total", "sum", "mean", "average")
+# So many rows and columns are enough to see whether a matrix is symmetric.
+_MOST_MIRRORED = 500
 
 
 def is_matrix(table: Table) -> bool:
@@ -40,11 +42,12 @@ def is_matrix(table: Table) -> bool:
 
 def from_table(path: Path, rows: Strings, columns: Strings, scores: Floats, options: ScoreOptions) -> Comparisons:
     """A matrix whose rows and columns name people or, with a key, samples."""
-    mirror = _mirror_columns(rows, columns)
-    if mirror is not None and _is_triangle(scores[:, mirror]):
+    shared_rows, shared_columns = _shared(rows, columns)
+    square = np.ix_(shared_rows, shared_columns)
+    if np.isnan(scores).any() and _is_triangle(scores[square]):
         log.warning("%s fills one triangle only, so it is read as a symmetric matrix.", path)
         scores = scores.copy()
-        scores[:, mirror] = np.fmax(scores[:, mirror], scores[:, mirror].T)
+        scores[square] = np.fmax(scores[square], scores[square].T)
     compared = np.ones(scores.shape, bool)
     if options.key:
         ids = Identities(_down(rows, compared), _across(columns, compared))
@@ -62,8 +65,9 @@ def from_table(path: Path, rows: Strings, columns: Strings, scores: Floats, opti
     if options.keep_self:
         return comparisons
     same = perfect_scores(comparisons)
-    if not same.any() and mirror is not None and is_symmetric(scores[:, mirror]):
-        same[np.arange(len(rows)) * len(columns) + mirror] = True
+    step = len(shared_rows) // _MOST_MIRRORED + 1
+    if not same.any() and is_symmetric(scores[np.ix_(shared_rows[::step], shared_columns[::step])]):
+        same[shared_rows * len(columns) + shared_columns] = True
     return without_self(comparisons, same)
 
 
@@ -128,12 +132,10 @@ def _numbered(ids: Strings, side: str) -> Strings:
     return np.array([f"{name} ({side} {n + 1})" if n else name for name, n in zip(ids, counts, strict=True)])
 
 
-def _mirror_columns(rows: Strings, columns: Strings) -> Ints | None:
-    """For each row, the column with its id; or None unless the rows and the columns have the same ids."""
-    row_order, column_order = np.argsort(rows, kind="stable"), np.argsort(columns, kind="stable")
-    if not np.array_equal(rows[row_order], columns[column_order]):
-        return None
-    return column_order[np.argsort(row_order)]
+def _shared(rows: Strings, columns: Strings) -> tuple[Ints, Ints]:
+    """The rows and the columns that have the same ids, in pairs. A person's second row goes with the second column."""
+    _, shared_rows, shared_columns = np.intersect1d(_numbered(rows, ""), _numbered(columns, ""), return_indices=True)
+    return shared_rows, shared_columns
 
 
 def _is_triangle(square: Floats) -> bool:

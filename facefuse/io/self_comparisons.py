@@ -39,27 +39,27 @@ def same_sample(comparisons: Comparisons) -> Bools:
 
 
 def perfect_scores(comparisons: Comparisons) -> Bools:
-    """The best score in the file, if it is finite and each probe has it just once, in a genuine comparison."""
+    """The best score in the file, if it is finite and nearly every probe has it once, in a genuine comparison."""
     scores, ids = comparisons.scores, comparisons.identities
-    lowest, highest = np.fmin.reduce(scores), np.fmax.reduce(scores)
+    lowest, highest = np.fmin.reduce(scores, initial=np.nan), np.fmax.reduce(scores, initial=np.nan)
     if ids is not None and np.isfinite(lowest) and np.isfinite(highest):
         rounding = 1e-4 * highest - 1e-4 * lowest
         for best in scores >= highest - rounding, scores <= lowest + rounding:  # similarities, or distances
             if best.sum() < _FEWEST_PROBES or not comparisons.genuine[best].all():
                 continue
             probes = ids.probe_numbers
-            once_each = (np.bincount(probes[best], minlength=probes.max() + 1) == 1).all()
-            if once_each and _varied(scores[~best]):
+            once_each = (np.bincount(probes[best], minlength=probes.max() + 1) == 1).mean() > 0.9
+            # If these are all the genuine scores, only a distance of 0 or a similarity of 1 shows what they are.
+            telling = (comparisons.genuine & ~best).any() or np.isin(scores[best].round(3), (0, 1)).all()
+            if once_each and telling and _varied(scores[~best]):
                 return best
     return np.zeros(len(scores), bool)
 
 
 def is_symmetric(matrix: Floats) -> bool:
     """Whether a square matrix mirrors itself to within rounding, as only a set compared with itself does."""
-    step = len(matrix) // 500 + 1
-    sample = matrix[::step, ::step]
-    above = np.triu_indices(len(sample), 1)
-    upper, lower = sample[above], sample.T[above]
+    above = np.triu_indices(len(matrix), 1)
+    upper, lower = matrix[above], matrix.T[above]
     known = np.isfinite(upper) & np.isfinite(lower)
     upper, lower = upper[known], lower[known]
     if not _varied(upper):

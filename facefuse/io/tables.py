@@ -50,6 +50,7 @@ class Table:
         start = named[0] if named else _first_full_row(rows, self.width)
         self.head, self._start = rows[start:], lines[start][0]
         self.width = max(self.width, len(self.head[0]))
+        self._skipped = self._start - 1
 
     @property
     def header(self) -> list[str]:
@@ -95,8 +96,6 @@ class Table:
                 na_values={column: self._blank for column in range(self.width) if column not in text},
                 low_memory=self.width < 50,
             )
-        if not len(frame):
-            raise FacefuseError(f"{self.path} has a header, but no rows.")
         for column in text:
             cells, spellings = pd.factorize(frame[column].to_numpy())
             codes, names = pd.factorize(np.array([*map(clean_text, spellings), ""], object))
@@ -105,6 +104,8 @@ class Table:
         for column in frame:
             if empty.any():
                 empty &= (frame[column].isna() | (frame[column] == "")).to_numpy()
+        if empty.all():
+            raise FacefuseError(f"{self.path} has a header, but no rows.")
         return frame[~empty] if empty.any() else frame
 
     def numbers(self, frame: pd.DataFrame) -> Floats:

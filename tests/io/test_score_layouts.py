@@ -142,6 +142,25 @@ def test_a_symmetric_matrix_loses_its_diagonal():
     assert_reads(Path("triangle.csv"))
 
 
+def test_a_gallery_that_is_among_the_probes():
+    (matrix("real") + np.diag(np.linspace(-1, 1, 24))).iloc[:, :12].to_csv("m.csv")
+    assert_reads(Path("m.csv"), PAIRS[PAIRS["j"] < 12])
+
+
+def test_a_perfect_diagonal_without_symmetry():
+    noise = np.random.default_rng(0).uniform(0, 0.1, (24, 24)) * (1 - np.eye(24))
+    (matrix("real") - noise).to_csv("people.csv")
+    assert read_scores(Path("people.csv")).genuine.sum() == 48
+    (matrix("b") - noise).to_csv("samples.csv")
+    assert "--keep-self" in refusal("metrics", "samples.csv")
+    (matrix("b") - noise + 50 * np.eye(24)).to_csv("saturated.csv")
+    assert read_scores(Path("saturated.csv")).genuine.sum() == 24
+
+
+def test_labels_are_never_taken_for_scores():
+    assert "no column of scores" in refusal("metrics", write(PAIRS, "a b label", header=True))
+
+
 def test_a_matrix_of_samples_needs_a_key():
     matrix("b").to_csv("m.csv")
     assert "--key" in refusal("metrics", "m.csv")

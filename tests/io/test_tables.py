@@ -87,6 +87,11 @@ def test_a_score_matrix(corner):
     assert comparisons.scores[comparisons.genuine].tolist() == [9, 8, 7]
 
 
+def test_a_comma_in_a_separate_list_is_a_doubt():
+    with pytest.raises(FacefuseError, match=r"g.txt, line 1.*decimal mark"):
+        read_scores((saved("0,5\n1,25\n", name="g.txt"), saved("0.25\n", name="i.txt")))
+
+
 def test_separate_lists_take_the_last_number():
     comparisons = read_scores((saved("a b 0.5\na c 1\n", name="g.txt"), saved("0.25\n-1\n", name="i.txt")))
     assert comparisons.scores.tolist() == [0.5, 1, 0.25, -1]
@@ -102,6 +107,7 @@ def test_separate_lists_take_the_last_number():
         ("1;0,5\n-1;1.234\n", "decimal mark"),
         ("", "empty"),
         ("label,score\n", "no rows"),
+        ("label,score\n,\n", "no rows"),
         (",a,b\na,1,0\nb,0,1\nTotal,1,1\n", "line 4.*Remove the row"),
         (",A,B\na,1,0\nb,0,1\n", "Spell each id"),
     ],
