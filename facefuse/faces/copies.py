@@ -6,6 +6,7 @@ point.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from facefuse.io.scans import Scan
 
 _RADIUS_MM = 100.0
 _SENSOR_PIXEL_MM = 1.6
+_SAME_NOSE_MM = 15.0
 # Unrelated codes are less alike than the first of these. Not even frames of a still video reach the second.
 _SUSPECT, _CERTAIN = 0.25, 0.8
 # Comparing a pair takes as long as the geometry of three scans, so only the likeliest few are compared.
@@ -58,13 +60,9 @@ def noise_codes(face: Face, scan: Scan, load_options: LoadOptions) -> list[str]:
 
 
 def suspects(detections: Sequence[Detection]) -> list[Pair]:
-    """The few pairs of scans whose noise codes are most alike, likeliest first."""
-    owners = [scan for scan, each in enumerate(detections) for code in each.noise_codes if code]
-    nearest, similarity = nearest_codes([code for each in detections for code in each.noise_codes if code])
-    order = np.argsort(-similarity, kind="stable")
-    pairs = (Pair(*sorted((owners[code], owners[nearest[code]]))) for code in order[similarity[order] > _SUSPECT])
-    distinct = [pair for pair in dict.fromkeys(pairs) if pair.first != pair.second]
-    return distinct[: _FEWEST_SUSPECTS + len(detections) // _SCANS_PER_SUSPECT]
+    """The few pairs of scans that are worth comparing point by point."""
+    most = _FEWEST_SUSPECTS + len(detections) // _SCANS_PER_SUSPECT
+    return list(dict.fromkeys(_alike_in_noise(detections)[:most] + _sharing_a_point(detections)[:most]))
 
 
 def are_copies(sources: Sequence[Source], poses: Sequence[Pose], load_options: LoadOptions) -> bool:
@@ -87,13 +85,45 @@ def near_copy_among(codes: Sequence[str], others: Sequence[Sequence[str]]) -> in
 
     This is for a gallery, which cannot read its scans again. It misses copies that were much changed.
     """
-    owners = [scan for scan, each in enumerate(others) for code in each if code]
-    known = [code for each in others for code in each if code]
+    owners, known = _flattened(others)
     for code in filter(None, codes):
         similarity = similarities(code, known)
         if similarity.max(initial=0) > _CERTAIN:
             return owners[similarity.argmax()]
     return None
+
+
+def _alike_in_noise(detections: Sequence[Detection]) -> list[Pair]:
+    """Each scan with the one whose noise code is nearest, if it is near; likeliest first."""
+    owners, codes = _flattened([each.noise_codes for each in detections])
+    nearest, similarity = nearest_codes(codes)
+    order = np.argsort(-similarity, kind="stable")
+    pairs = (Pair(*sorted((owners[code], owners[nearest[code]]))) for code in order[similarity[order] > _SUSPECT])
+    return [pair for pair in dict.fromkeys(pairs) if pair.first != pair.second]
+
+
+def _sharing_a_point(detections: Sequence[Detection]) -> list[Pair]:
+    """Scans whose noses lie together, and whose foremost points have the very same z; the closest first.
+
+    A tight crop may register so differently that its code is lost, but it seldom cuts off that point.
+    """
+    fronts = sorted(
+        (each.signature[-1], scan, each.pose.nose)
+        for scan, each in enumerate(detections)
+        if each.pose and each.signature
+    )
+    found = sorted(
+        (next_z - z, Pair(*sorted((scan, next_scan))))
+        for (z, scan, nose), (next_z, next_scan, next_nose) in pairwise(fronts)
+        if next_z - z < SAME_MEAN_MM and np.linalg.norm(nose - next_nose) < _SAME_NOSE_MM
+    )
+    return [pair for _, pair in found]
+
+
+def _flattened(codes_by_scan: Sequence[Sequence[str]]) -> tuple[list[int], list[str]]:
+    """The scan of each code that is not empty, and those codes."""
+    owners = [scan for scan, codes in enumerate(codes_by_scan) for code in codes if code]
+    return owners, [code for codes in codes_by_scan for code in codes if code]
 
 
 def _centred(scan: Mesh, pose: Pose, load_options: LoadOptions) -> Pose:

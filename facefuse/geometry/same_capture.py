@@ -18,13 +18,14 @@ _STEPS = 25
 _SAME_NOISE, _SAME_NOISE_IF_DEGRADED = 0.93, 0.5
 _SAME_SHAPE_MM, _SAME_SHAPE_IF_DEGRADED_MM = 0.1, 0.5
 _SPARSER = 1.2
+_COARSEST_MM = 6.0  # among points spaced more widely, the shape of a face would pass for noise
 
 
 class Agreement(NamedTuple):
     """How two surfaces compare where they overlap, once one is fitted to the other."""
 
     noise_correlation: float
-    spacing_ratio: float  # of their points, at least 1
+    spacings_mm: list[float]  # from a point to its neighbours, in the denser set and in the other
     gap_mm: float  # the median
     regional_gap_mm: float  # the mean gap in the regions where that is largest, as an expression would make it
 
@@ -50,7 +51,8 @@ def is_same_capture(first: Floats, second: Floats, one_is_rounded: bool = False)
         return True
     # The errors of rounding and simplifying cancel over a region. The difference between two captures does not.
     errors_cancel = found.regional_gap_mm < min(0.05 + 1.5 * found.gap_mm, _SAME_SHAPE_IF_DEGRADED_MM)
-    degraded = one_is_rounded or found.spacing_ratio > _SPARSER
+    dense_mm, sparse_mm = found.spacings_mm
+    degraded = dense_mm < _COARSEST_MM and (one_is_rounded or sparse_mm > _SPARSER * dense_mm)
     return degraded and errors_cancel and found.noise_correlation > _SAME_NOISE_IF_DEGRADED
 
 
@@ -71,9 +73,9 @@ def agreement(first: Floats, second: Floats) -> Agreement | None:
         return None
     same_side = np.sign(np.einsum("ij,ij->i", normals, theirs.normals))
     correlation = _rank_correlation(own.noise_mm[overlap], (same_side * theirs.noise_mm)[overlap])
-    ratio = float(np.median(own.spacing_mm[overlap] / theirs.spacing_mm[overlap]))
+    spacings = sorted(float(np.median(surface.spacing_mm[overlap])) for surface in (own, theirs))
     points, gaps = points[overlap], gaps[overlap]
-    return Agreement(correlation, max(ratio, 1 / ratio), float(np.median(np.abs(gaps))), _regional_gap(points, gaps))
+    return Agreement(correlation, spacings, float(np.median(np.abs(gaps))), _regional_gap(points, gaps))
 
 
 def _surface_at(points: Floats, tree: KDTree) -> _Surface:

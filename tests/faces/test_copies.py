@@ -56,6 +56,11 @@ def cropped(mesh):
     return submesh(mesh, triangles_among(mesh.triangles, np.linalg.norm(across, axis=1) < 65))
 
 
+def one_side(mesh):
+    nose = mesh.vertices[mesh.vertices[:, 2].argmax()]
+    return submesh(mesh, triangles_among(mesh.triangles, mesh.vertices[:, 0] < nose[0] + 12))
+
+
 MESH_COPIES = {
     "moved.ply": lambda mesh: mesh._replace(vertices=mesh.vertices + np.array([1, 0, 0])),
     "turned.ply": lambda mesh: mesh._replace(vertices=mesh.vertices @ turn(15, -8, 90).T),
@@ -64,6 +69,7 @@ MESH_COPIES = {
     "whole-millimetres.ply": lambda mesh: mesh._replace(vertices=mesh.vertices.round()),
     "reordered.ply": reordered,
     "cropped.ply": cropped,
+    "one-side.ply": one_side,
     "cloud.xyz": reordered,
     "half.ply": lambda mesh: simplify(mesh, [50])[0],
     "quarter.ply": lambda mesh: simplify(mesh, [25])[0],
