@@ -105,12 +105,13 @@ def _alike_in_noise(detections: Sequence[Detection]) -> list[Pair]:
 def _sharing_a_point(detections: Sequence[Detection]) -> list[Pair]:
     """Scans whose noses lie together, and whose foremost points have the very same z; the closest first.
 
-    A tight crop may register so differently that its code is lost, but it seldom cuts off that point.
+    A tight crop may register so differently that its code is lost, but it seldom cuts off that point. Perspective
+    depth maps are left out: their values often repeat, and their second code does not depend on the pose.
     """
     fronts = sorted(
         (each.signature[-1], scan, each.pose.nose)
         for scan, each in enumerate(detections)
-        if each.pose and each.signature
+        if each.pose and len(each.noise_codes) == 1
     )
     found = sorted(
         (next_z - z, Pair(*sorted((scan, next_scan))))
