@@ -185,7 +185,7 @@ def test_a_faulty_descriptor_is_named_with_the_scan(scans, function, cause):
 
 
 def test_a_descriptor_needs_its_files_its_plug_in_and_a_free_name(scans):
-    with pytest.raises(FacefuseError, match=r"descriptors: no plug-in .* 'own'.*--plugin"):
+    with pytest.raises(FacefuseError, match=r"^descriptors.*: no plug-in .* 'own'.*--plugin"):
         load_config("paper", {"descriptors": "own"})
     facefuse.add_descriptor("own", triangles, files="weights.onnx")
     with pytest.raises(FacefuseError, match=r"'own' needs the file .*weights\.onnx: no such file"):
