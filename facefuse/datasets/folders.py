@@ -7,8 +7,8 @@ import unicodedata
 from pathlib import Path
 
 from facefuse.datasets.dataset import Dataset, ScanFile
+from facefuse.datasets.patterns import pattern_columns, subject_of
 from facefuse.errors import FacefuseError, some
-from facefuse.io.cells import clean_text
 from facefuse.io.depth_images import image_bits
 from facefuse.io.journal import JOURNAL, without_results
 from facefuse.io.scans import DEPTH_FORMATS, MESH_FORMATS, format_of
@@ -81,20 +81,9 @@ def read_folder(folder: Path, pattern: str | None) -> Dataset:
         [ids[path] for path in paths],
         [subjects[path] for path in paths],
         [ScanFile(path) for path in paths],
+        pattern_columns([ids[path] for path in paths], pattern),
         synthetic=(folder / SYNTHETIC_MARK).exists(),
     )
-
-
-def subject_of(scan: str, pattern: str | None) -> str:
-    """Whose a scan is, by its path under the dataset's folder. Empty where the path does not say."""
-    *folders, name = scan.split("/")
-    folders = [clean_text(folder) for folder in folders]
-    if pattern is None:
-        return folders[0] if folders else ""
-    for text in name, "/".join([*folders, name]), scan:
-        if found := re.search(pattern, text, re.IGNORECASE):
-            return clean_text(found.groupdict().get("subject") or found[1] or "")
-    return ""
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from facefuse.datasets.dataset import Dataset, Point, ScanFile, scan_id
-from facefuse.datasets.folders import SYNTHETIC_MARK, subject_of
+from facefuse.datasets.folders import SYNTHETIC_MARK
+from facefuse.datasets.patterns import pattern_columns, subject_of
 from facefuse.errors import FacefuseError
 from facefuse.io.tables import Table, column_key
 
@@ -19,6 +20,7 @@ def read_manifest(path: Path, pattern: str | None, encoding: str | None) -> Data
     """The dataset that a manifest lists.
 
     A scan may have two rows only to be both `train` and `gallery`. Its `split` is then `train+gallery`.
+    The pattern's named groups add the columns that the manifest lacks.
     """
     table = Table(path, encoding, header_with=PATH_COLUMNS + SUBJECT_COLUMNS)
     path_column, subject_column = table.column(*PATH_COLUMNS), table.column(*SUBJECT_COLUMNS)
@@ -60,7 +62,8 @@ def read_manifest(path: Path, pattern: str | None, encoding: str | None) -> Data
         list(rows),
         [record["subject"] for record in records],
         [ScanFile(_on_disk(path.parent / scan), nose) for scan, (_, _, nose) in rows.items()],
-        {name: np.array([record[name] for record in records]) for name in records[0]},
+        pattern_columns(list(rows), pattern)
+        | {name: np.array([record[name] for record in records]) for name in records[0]},
         synthetic=(path.parent / SYNTHETIC_MARK).exists(),
     )
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from facefuse.config.schema import Config
 from facefuse.datasets.dataset import Dataset, ScanFile, synthetic_dataset
 from facefuse.datasets.feature_tables import read_features
-from facefuse.datasets.folders import read_folder, subject_of
+from facefuse.datasets.folders import read_folder
 from facefuse.datasets.manifest import read_manifest
+from facefuse.datasets.patterns import pattern_columns, subject_of
 from facefuse.errors import FacefuseError
 from facefuse.extras import import_extra
 from facefuse.io.cells import clean_text
@@ -69,5 +70,5 @@ def _open_scans(path: Path, pattern: str | None, encoding: str | None) -> Datase
         return read_folder(path, pattern)
     if format_of(path.name) in MESH_FORMATS | DEPTH_FORMATS:
         subject = subject_of(path.name, pattern) or clean_text(path.parent.name)
-        return Dataset(str(path), [path.name], [subject], [ScanFile(path)])
+        return Dataset(str(path), [path.name], [subject], [ScanFile(path)], pattern_columns([path.name], pattern))
     return read_manifest(path, pattern, encoding)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from facefuse.config.loading import load_config
 from facefuse.config.schema import Depth
 from facefuse.datasets.dataset import Dataset
-from facefuse.datasets.folders import DATABASES, read_folder, scan_files, subject_of
+from facefuse.datasets.folders import DATABASES, read_folder, scan_files
 from facefuse.datasets.manifest import read_manifest
+from facefuse.datasets.patterns import subject_of
 from facefuse.errors import FacefuseError
 from facefuse.geometry.registration.search import find_face
 from facefuse.io.journal import without_results

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from facefuse.datasets.feature_tables import read_features
-from facefuse.datasets.folders import DATABASES, read_folder, subject_of
+from facefuse.datasets.folders import DATABASES, read_folder
 from facefuse.datasets.manifest import read_manifest
+from facefuse.datasets.patterns import subject_of
 from facefuse.errors import FacefuseError
 from facefuse.io.scores import read_scores
 from facefuse.io.tables import Table, csv_bytes
