@@ -18,6 +18,7 @@ _LIBRARIES = {
     "numpy": "numpy",
     "open3d": "open3d",
     "pandas": "pandas",
+    "pypcd4": "pypcd4",
     "scipy": "scipy",
     "sklearn": "scikit-learn",
     "trimesh": "trimesh",

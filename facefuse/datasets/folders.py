@@ -11,6 +11,7 @@ from facefuse.datasets.patterns import pattern_columns, subject_of
 from facefuse.errors import FacefuseError, some
 from facefuse.io.depth_images import image_bits
 from facefuse.io.journal import JOURNAL, without_results
+from facefuse.io.scan_kinds import TEXT_FORMATS, is_landmark_array, is_text_cloud
 from facefuse.io.scans import DEPTH_FORMATS, MESH_FORMATS, format_of
 
 log = logging.getLogger(__name__)
@@ -27,8 +28,29 @@ DATABASES = {
 }
 
 
-def scan_files(folder: Path) -> list[Path]:
-    """The scans under a folder, without the textures, photographs, system files and results that lie among them."""
+def scan_files(folder: Path, pattern: str | None = None) -> list[Path]:
+    """The scans under a folder, without the textures, photographs, notes, landmarks and results that lie among them.
+
+    A `.txt` or `.csv` file counts if the pattern spells out its extension, or if there are no other scans.
+    """
+    files = _files_of_scan_formats(folder)
+    texts = [path for path in files if format_of(path.name) in TEXT_FORMATS]
+    scans = _without_pictures([path for path in files if format_of(path.name) not in TEXT_FORMATS])
+    scans = [path for path in scans if not is_landmark_array(path)]
+    if pattern:
+        named = (path for path in texts if format_of(path.name) in pattern.lower())
+        scans += [path for path in named if subject_of(_id_of(path, folder), pattern)]
+    if not scans:
+        scans = [*filter(is_text_cloud, texts)]
+        others = [_id_of(path, folder) for path in sorted(set(texts) - set(scans)) if path.parent != folder]
+        if scans and others:
+            log.warning(
+                "%d text files in %s are no point clouds, and are left out: %s.", len(others), folder, some(others, 3)
+            )
+    return sorted(scans, key=lambda path: natural_order(path.as_posix()))
+
+
+def _files_of_scan_formats(folder: Path) -> list[Path]:
     paths: list[Path] = []
     outputs: list[Path] = []
 
@@ -45,25 +67,28 @@ def scan_files(folder: Path) -> list[Path]:
         )
     for output in outputs:
         others = without_results(paths, output)
-        if others or output != folder:  # where the folder holds nothing but results, they are what the user means
+        has_scans = any(format_of(path.name) not in TEXT_FORMATS or is_text_cloud(path) for path in others)
+        if has_scans or output != folder:  # where the folder holds nothing but results, they are what the user means
             paths = others
-    bits = {path: image_bits(path) for path in paths if format_of(path.name) in ("png", "tif", "tiff")}
+    return paths
+
+
+def _without_pictures(paths: list[Path]) -> list[Path]:
+    bits = {path: image_bits(path) for path in paths if format_of(path.name) in ("png", "tif", "tiff", "pgm")}
     if any(format_of(path.name) in MESH_FORMATS for path in paths):
         # Beside meshes, a picture with a mesh's name is its texture, whatever its depth of colour.
         stems = {path.with_suffix("") for path in paths if format_of(path.name) in MESH_FORMATS}
-        paths = [path for path in paths if path not in bits or (bits[path] == 16 and path.with_suffix("") not in stems)]
-    else:
-        photographs = (0, 8) if 16 in bits.values() else (0,)
-        paths = [path for path in paths if bits.get(path) not in photographs]
-    return sorted(paths, key=lambda path: natural_order(path.as_posix()))
+        return [path for path in paths if path not in bits or (bits[path] == 16 and path.with_suffix("") not in stems)]
+    photographs = (0, 8) if 16 in bits.values() else (0,)
+    return [path for path in paths if bits.get(path) not in photographs]
 
 
 def read_folder(folder: Path, pattern: str | None) -> Dataset:
     """Subjects come from the pattern's first group on each file name, or else from the top folders."""
-    paths = scan_files(folder)
+    paths = scan_files(folder, pattern)
     if not paths:
         raise FacefuseError(f"{folder} holds no scans. The formats are: {', '.join(MESH_FORMATS | DEPTH_FORMATS)}.")
-    ids = {path: _tidy(path.relative_to(folder).as_posix()) for path in paths}
+    ids = {path: _id_of(path, folder) for path in paths}
     subjects = {path: subject_of(ids[path], pattern) for path in paths}
     unnamed = [ids[path] for path in paths if not subjects[path]]
     cause = f"do not match dataset.pattern '{pattern}'" if pattern else "are not in a subject's folder"
@@ -96,5 +121,6 @@ def _passed_over(folder: Path, parent: Path) -> bool:
     return loops or folder.name[0] == "." or folder.name == "__MACOSX"
 
 
-def _tidy(name: str) -> str:
+def _id_of(path: Path, folder: Path) -> str:
+    name = path.relative_to(folder).as_posix()
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())

@@ -10,10 +10,9 @@ from facefuse.datasets.folders import read_folder
 from facefuse.datasets.manifest import read_manifest
 from facefuse.datasets.patterns import pattern_columns, subject_of
 from facefuse.errors import FacefuseError
-from facefuse.extras import import_extra
 from facefuse.io.cells import clean_text
 from facefuse.io.depth import NO_CAMERA
-from facefuse.io.scans import DEPTH_FORMATS, MESH_FORMATS, format_of
+from facefuse.io.scan_kinds import is_depth_map, is_scan
 from facefuse.runtime.cache import key_of
 
 
@@ -26,16 +25,18 @@ def open_dataset(config: Config) -> Dataset:
         scans = synthetic_dataset(**settings.synthetic.model_dump())
     elif settings.path:
         scans = _open_scans(settings.path, settings.pattern, settings.encoding)
-        formats = {format_of(scan): scan for scan in scans.ids}
-        for kind in formats.keys() & DEPTH_FORMATS:
-            if not settings.depth.camera.is_known:
-                raise FacefuseError(f"{scans.origin} holds {formats[kind]}, and {NO_CAMERA}.")
-        if "pcd" in formats:
-            import_extra("open3d")
+        if not settings.depth.camera.is_known and (depth_map := first_depth_map(scans)):
+            raise FacefuseError(f"{scans.origin} holds {depth_map}, and {NO_CAMERA}.")
     if scans is not None and not settings.features:
         return scans
     other = [name for name in (config.protocol.group, *config.protocol.by) if name and name != "subject"]
     return read_features(settings.features, scans, settings.label, other, settings.encoding)
+
+
+def first_depth_map(dataset: Dataset) -> str | None:
+    """The id of a scan that needs a camera, if the dataset has one."""
+    scans = zip(dataset.ids, dataset.sources, strict=True)
+    return next((scan for scan, source in scans if isinstance(source, ScanFile) and is_depth_map(source.path)), None)
 
 
 def input_files(config: Config, dataset: Dataset) -> list[Path]:
@@ -68,7 +69,7 @@ def _open_scans(path: Path, pattern: str | None, encoding: str | None) -> Datase
         )
     if path.is_dir():
         return read_folder(path, pattern)
-    if format_of(path.name) in MESH_FORMATS | DEPTH_FORMATS:
+    if is_scan(path):
         subject = subject_of(path.name, pattern) or clean_text(path.parent.name)
         return Dataset(str(path), [path.name], [subject], [ScanFile(path)], pattern_columns([path.name], pattern))
     return read_manifest(path, pattern, encoding)

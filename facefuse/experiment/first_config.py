@@ -13,9 +13,10 @@ from facefuse.datasets.folders import DATABASES, read_folder, scan_files
 from facefuse.datasets.manifest import read_manifest
 from facefuse.datasets.patterns import subject_of
 from facefuse.errors import FacefuseError
+from facefuse.experiment.datasets import first_depth_map
 from facefuse.geometry.registration.search import find_face
 from facefuse.io.journal import without_results
-from facefuse.io.scans import DEPTH_FORMATS, format_of, units_of
+from facefuse.io.scans import units_of
 
 # Tried in order on a flat folder: up to the last separator before a number, the first separator, the last.
 _GENERIC_PATTERNS = (r"^(.+)[_ -]\d+\.", r"^([^_ -]+)[_ -]", r"^(.+)[_ -]")
@@ -37,9 +38,8 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
     dataset = layout.dataset
     if layout.pattern == DATABASES["texas"] and depth == Depth():
         depth = load_config("texas").dataset.depth
-    is_depth = any(format_of(scan) in DEPTH_FORMATS for scan in dataset.ids)
     has_camera = depth.camera.is_known
-    if is_depth and not has_camera:
+    if not has_camera and first_depth_map(dataset):
         raise FacefuseError(
             f"{folder} holds depth maps, and nothing in them gives the camera. Add --set dataset.depth.fx=365 (the "
             "focal length in pixels; dataset.depth.fy if it differs) or --set dataset.depth.pixel_mm=0.5 "

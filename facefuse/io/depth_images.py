@@ -27,7 +27,7 @@ def read_image(file: BinaryIO) -> Floats:
 def image_bits(path: Path) -> int | None:
     """Bits a pixel if the picture has one channel, 0 if it is in colour, and None if it cannot be opened."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG", "TIFF"]) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG", "TIFF", "PPM"]) as image:
             return _bits(image)
     except (OSError, ValueError, Image.DecompressionBombError):
         return None

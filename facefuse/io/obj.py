@@ -10,6 +10,7 @@ from facefuse.arrays import Ints
 from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
 from facefuse.io.meshes import HEAD_BYTES, as_text, check_counts, count_marks, load_with_trimesh
+from facefuse.io.text import has_lost_decimals
 
 # Whole scans have a few vertices that no face uses. In a cut one, their share is about that of the faces lost.
 _MOST_UNUSED = 0.05
@@ -41,7 +42,7 @@ def read_obj(file: BinaryIO) -> Mesh:
             _check_scattered_holes(mesh.triangles)
         elif re.search(r"^ *vt ", text, re.MULTILINE):
             raise _cut_short("it has texture coordinates but no faces")
-        elif ends_in_a_word and (last_line == "v" or _has_lost_decimals(vertices)):
+        elif ends_in_a_word and (last_line == "v" or has_lost_decimals([line.split()[-1] for line in vertices[-100:]])):
             raise _cut_short("it ends inside a vertex, and has no faces")
         if last_line.startswith("f ") and ends_in_a_word and "/" not in last_line.split()[-1]:
             _check_last_index(mesh, [int(word) - 1 for word in faces.rpartition("\n")[2].split()[1:]])
@@ -111,12 +112,6 @@ def _check_last_index(mesh: Mesh, face: list[int]) -> None:
         reach = np.linalg.norm(vertices[around] - vertices[others[0]], axis=2).max()
         if np.linalg.norm(vertices[last] - vertices[others[0]]) > 2 * reach:
             raise _cut_short("it ends inside its last face")
-
-
-def _has_lost_decimals(vertices: list[str]) -> bool:
-    """Whether the last number is shorter than those before it, in a file that writes them all to one length."""
-    *before, last = (len(line.split()[-1].partition(".")[2]) for line in vertices[-100:])
-    return len(before) == 99 and last < min(before) == max(before)
 
 
 def _cut_short(sign: str) -> FacefuseError:

@@ -1,43 +1,53 @@
-"""Point Cloud Library files, through Open3D."""
+"""Point Cloud Library files, `.pcd`."""
 
+import io
 import re
-import tempfile
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from facefuse.errors import FacefuseError, OwnFailureError
-from facefuse.extras import import_extra
+from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
 from facefuse.io import limits
+from facefuse.io.meshes import HEAD_BYTES, join
+
+_MOST_VALUES_A_POINT = 10_000
 
 
 def read_pcd(file: BinaryIO) -> Mesh:
-    """A point cloud, in text or binary. Open3D reads only from a path, so it gets a temporary copy."""
-    header = re.search(rb"^POINTS +(\d+)\s+DATA +(\w+)\s*?\n", file.read(4096), re.MULTILINE)
-    if not header:
+    """A point cloud, in text, binary or compressed binary."""
+    from pypcd4 import MetaData, PointCloud
+
+    head = file.read(HEAD_BYTES)
+    last_line = re.search(rb"^DATA[ \t]+\w+[ \t]*\r?\n", head, re.MULTILINE)
+    if not last_line:
         raise FacefuseError("it has no PCD header")
-    count = int(header[1])
-    limits.check(count, limits.VERTICES, "points")
-    try:
-        open3d = import_extra("open3d")
-    except FacefuseError as error:
-        raise OwnFailureError(str(error)) from error
-    file.seek(0)
+    header = MetaData.parse_header(_as_version_7(head[: last_line.end()].decode("latin-1")))
+    limits.check(header.points, limits.VERTICES, "points")
+    limits.check(sum(header.count), _MOST_VALUES_A_POINT, "values a point")
+    if not set(header.fields) >= set("xyz"):
+        raise FacefuseError("its points have no x, y and z")
+    file.seek(last_line.end())
     data = file.read()
-    quiet = open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error)
-    try:
-        with tempfile.TemporaryDirectory() as folder, quiet:
-            path = Path(folder, "scan.pcd")
-            path.write_bytes(data)
-            points = np.array(open3d.io.read_point_cloud(str(path)).points)
-    except OSError as error:
-        raise OwnFailureError(
-            f"Cannot make a temporary copy of a PCD scan: {error.strerror}. Set TMPDIR to a folder with room."
-        ) from error
-    # Open3D makes up the points that a text file lacks.
-    held = data[header.end() :].strip().count(b"\n") + 1 if header[2] == b"ascii" else len(points)
-    if min(held, len(points)) < count:
-        raise FacefuseError(f"it holds fewer than the {count:,} points that its header promises")
-    return Mesh(points, np.empty((0, 3), np.int32))
+    size = header.points * header.build_dtype().itemsize
+    if header.data == "ascii":
+        lines = [b" ".join(words) for words in map(bytes.split, data.splitlines()) if words]
+        data, is_whole = b"\n".join(lines), len(lines) >= header.points
+    elif header.data == "binary":
+        is_whole = len(data) >= size
+    else:
+        packed, unpacked = (int.from_bytes(data[start : start + 4], "little") for start in (0, 4))
+        limits.check(unpacked, limits.UNPACKED_BYTES, "bytes, when unpacked,")
+        is_whole = len(data) >= 8 + packed and unpacked >= size
+    if not is_whole:
+        raise FacefuseError(f"it holds fewer than the {header.points:,} points that its header promises")
+    points = PointCloud.from_fileobj(io.BufferedReader(io.BytesIO(header.compose_header().encode() + data))).pc_data
+    return join([(np.column_stack([points[axis] for axis in "xyz"]), None)])
+
+
+def _as_version_7(header: str) -> list[str]:
+    """The lines of a header, with those that older versions may leave out. pypcd4 knows only version 0.7."""
+    lines = {words[0]: words[1:] for words in map(str.split, header.splitlines()) if words}
+    fields = lines.get("FIELDS", [])
+    defaults = {"SIZE": ["4"] * len(fields), "TYPE": ["F"] * len(fields), "COUNT": ["1"] * len(fields), "WIDTH": ["0"]}
+    return [" ".join([key, *values]) for key, values in (defaults | lines | {"VERSION": ["0.7"]}).items()]

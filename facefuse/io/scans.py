@@ -11,17 +11,19 @@ import numpy as np
 
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError, OwnFailureError
+from facefuse.geometry.cracks import close_cracks
 from facefuse.geometry.mesh import Mesh, weld
 from facefuse.geometry.triangulate import triangulate_grid
 from facefuse.io import depth, limits
 from facefuse.io.abs import read_abs
 from facefuse.io.bnt import read_bnt
 from facefuse.io.depth_images import read_image
-from facefuse.io.glb import read_glb
+from facefuse.io.gltf import read_glb, read_gltf
 from facefuse.io.npy import read_npy
 from facefuse.io.obj import read_obj
 from facefuse.io.off import read_off
 from facefuse.io.pcd import read_pcd
+from facefuse.io.pgm import read_pgm
 from facefuse.io.ply import read_ply
 from facefuse.io.stl import read_stl
 from facefuse.io.vrml import read_vrml
@@ -34,17 +36,22 @@ MESH_FORMATS: dict[str, Callable[[BinaryIO], Mesh | Floats]] = {
     "stl": read_stl,
     "off": read_off,
     "glb": read_glb,
+    "gltf": read_gltf,
     "xyz": read_xyz,
+    "txt": read_xyz,
+    "csv": read_xyz,
     "pcd": read_pcd,
     "wrl": read_vrml,
     "vrml": read_vrml,
     "abs": read_abs,
     "bnt": read_bnt,
 }
-DEPTH_FORMATS: dict[str, Callable[[BinaryIO], Floats]] = {
+# A reader gives (rows, columns) counts. A NumPy array may hold points instead.
+DEPTH_FORMATS: dict[str, Callable[[BinaryIO], Mesh | Floats]] = {
     "png": read_image,
     "tif": read_image,
     "tiff": read_image,
+    "pgm": read_pgm,
     "npy": read_npy,
 }
 # The module that reads each format, as `code_version` names it.
@@ -86,10 +93,10 @@ def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Came
         raise FacefuseError(f"'.{kind}' is not a scan format; use one of {', '.join(MESH_FORMATS | DEPTH_FORMATS)}")
     with warnings.catch_warnings(action="ignore"):
         contents = _parse(file, kind)
-        if kind in DEPTH_FORMATS:
+        if not isinstance(contents, Mesh) and contents.ndim == 2:
             # Its mesh is sound by construction. With no readings it is a capture that failed, not a damaged file.
             return Scan(depth.unproject(contents, camera), (1.0,), from_front=camera.pixel_mm is None)
-        mesh = weld(*(contents if isinstance(contents, Mesh) else triangulate_grid(contents)))
+        mesh = close_cracks(weld(*contents)) if isinstance(contents, Mesh) else weld(*triangulate_grid(contents))
     if not len(mesh.vertices):
         raise FacefuseError(f"the file is empty: it holds no {kind.upper()} vertices")
     return Scan(mesh, plausible_scales(mesh) if units == "auto" else (MM_PER_UNIT[units],))

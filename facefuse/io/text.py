@@ -15,3 +15,9 @@ def parse_numbers(text: bytes) -> Floats:
         return np.loadtxt([line], ndmin=1, comments=None) if line else np.empty(0)
     except ValueError as error:
         raise FacefuseError("it has text where a number should be") from error
+
+
+def has_lost_decimals(numbers: list[str]) -> bool:
+    """Whether the last of 100 numbers is shorter than those before it, which all have the same number of decimals."""
+    *before, last = (len(number.partition(".")[2]) for number in numbers)
+    return len(before) == 99 and last < min(before) == max(before)

@@ -76,8 +76,6 @@ WRITERS = {
 @pytest.mark.parametrize("scale", [1, 10, 1000])
 @pytest.mark.parametrize("name", WRITERS)
 def test_one_head_in_each_format_and_unit(name, scale):
-    if name.endswith("pcd"):
-        pytest.importorskip("open3d")
     assert np.linalg.norm(nose_of(read(name, WRITERS[name](scale))) - find_face(HEAD).nose) < 3
 
 
