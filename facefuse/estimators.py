@@ -9,33 +9,51 @@ from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeatures
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from facefuse.arrays import Floats, Ints
-from facefuse.evaluation import splits
-from facefuse.evaluation.model import rehearse
-from facefuse.features.out_of_fold import Fold, fit_set, keep_set
-from facefuse.fusion.tree import MOST_SETS, Tree
-from facefuse.fusion.trials import Trial, stack_sets
+from facefuse.arrays import Floats
+from facefuse.features.folds import Scenario, deal_sessions
+from facefuse.fusion.feature import Single
+from facefuse.fusion.registry import METHODS, Entry
+from facefuse.fusion.specification import MOST_SETS, SystemSpec, TrainingSettings
+from facefuse.recognition.scans import Scans, Sets
+from facefuse.recognition.system import System
+from facefuse.recognition.training import Training, TrainingScans
 
 _INPUT: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
+_CLOSED_SET = Scenario(gallery_trains=True, new_people=False)
 
 
 class _Learner(TransformerMixin, BaseEstimator):
+    """A recognition system behind scikit-learn's interface, with the classes as its gallery."""
+
+    components: int
+    shrinkage: float
     folds: int
     random_state: int
 
-    def _training(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Ints, list[Fold]]:
+    def _train(self, X: ArrayLike, y: ArrayLike, method: Entry, extract: bool = True) -> None:
         data, targets = validate_data(self, X, y, ensure_min_samples=3, **_INPUT)
         check_classification_targets(targets)
         self.classes_, labels = np.unique(targets, return_inverse=True)
         if len(self.classes_) < 2 or len(self.classes_) == len(labels):
             raise ValueError("LDA needs more than one class, and a class with two or more samples.")
-        rows = np.arange(len(labels))
-        fold = splits.deal_folds(labels, rows, rows, self.folds, False, np.random.default_rng(self.random_state))
-        return data, labels, splits.scan_folds(fold)
+        sets, sessions = self._sets(data), np.arange(len(labels))
+        fold = deal_sessions(labels, sessions, self.folds, np.random.default_rng(self.random_state))
+        settings = TrainingSettings(self.components, self.shrinkage, self.folds, () if extract else tuple(sets))
+        training = Training(sets, TrainingScans(labels, sessions, fold), _CLOSED_SET, settings)
+        self.system_ = System(SystemSpec("", method, tuple(sets))).train(training)
+        self.templates_ = self.system_.enrol(training.scans, labels, len(self.classes_))
+        training.forget_scans()
 
-    def _new(self, X: ArrayLike) -> Floats:
+    def _sets(self, data: Floats) -> Sets:
+        return {"0": data}
+
+    def _fused(self, X: ArrayLike) -> Floats:
+        probes = self._probes(X)
+        return np.asarray(self.system_.method.transform(probes), np.float64)
+
+    def _probes(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **_INPUT)
+        return self.system_.probe(Scans(self._sets(validate_data(self, X, reset=False, **_INPUT))))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -44,22 +62,21 @@ class _Learner(TransformerMixin, BaseEstimator):
 
 
 class PCALDA(ClassNamePrefixFeaturesOutMixin, _Learner):
-    """PCA, then LDA with shrinkage. Each axis has unit spread within a class, measured out of fold."""
+    """PCA, then LDA with shrinkage. The features have unit spread within a class, measured out of fold."""
 
     def __init__(self, components: int = 100, shrinkage: float = 0.2, folds: int = 6, random_state: int = 0) -> None:
         self.components, self.shrinkage, self.folds, self.random_state = components, shrinkage, folds, random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        data, labels, folds = self._training(X, y)
-        self.projection_, _ = fit_set(data, labels, folds, self.components, self.shrinkage)
-        self.out_of_fold_ = self.projection_.out_of_fold(folds)
+        """Learn the components, and set `out_of_fold_`: the training samples as fits without them see them."""
+        self._train(X, y, Entry("single", "", Single))
+        self.out_of_fold_ = self.system_.development_.features[..., 0].astype(np.float64)
         self._n_features_out = self.out_of_fold_.shape[1]
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
         """(samples, at most classes - 1)."""
-        data = self._new(X)
-        return self.projection_(data)
+        return self._fused(X)
 
 
 class TreeFusion(ClassifierMixin, _Learner):
@@ -83,34 +100,18 @@ class TreeFusion(ClassifierMixin, _Learner):
         self.components, self.shrinkage, self.folds, self.random_state = components, shrinkage, folds, random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        data, labels, folds = self._training(X, y)
-        if self.sets is not None and (
-            sum(self.sets) != data.shape[1] or min(self.sets) < 1 or len(self.sets) > MOST_SETS
-        ):
-            raise ValueError(
-                f"sets must be up to {MOST_SETS} widths that add up to the {data.shape[1]} columns of X, "
-                f"not {self.sets}."
-            )
-        self.projections_ = [
-            fit_set(part, labels, folds, self.components, self.shrinkage)[0]
-            if self.extract
-            else keep_set(part, labels, folds)
-            for part in self._parts(data)
-        ]
-        self.tree_ = Tree(self.literal).fit(rehearse(self.projections_, labels, folds))
-        gallery = self._stacked(data)
-        self.means_ = Trial(gallery, labels, len(self.classes_), gallery, gallery).means
+        """Learn each set's components, and the tree."""
+        self._train(X, y, METHODS["dt-literal" if self.literal else "dt"], self.extract)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
         """(samples, the kept nodes' columns)."""
-        stacked = self._stacked(self._new(X))
-        return self.tree_.transform(stacked).astype(np.float64)
+        return self._fused(X)
 
     def similarities(self, X: ArrayLike) -> Floats:
         """(samples, classes): the cosine to each class mean."""
-        stacked = self._stacked(self._new(X))
-        return self.tree_.columns_.cosine(stacked.astype(np.float64), self.means_)
+        probes = self._probes(X).astype(np.float64)
+        return self.system_.score(self.templates_, probes)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """As `similarities`; for two classes, the second's less the first's, as scikit-learn expects."""
@@ -118,13 +119,14 @@ class TreeFusion(ClassifierMixin, _Learner):
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """The most similar class."""
         best = np.nan_to_num(self.similarities(X), nan=-np.inf).argmax(axis=1)
         return self.classes_[best]
 
-    def _parts(self, data: Floats) -> list[Floats]:
-        return [data] if self.sets is None else np.split(data, np.cumsum(self.sets)[:-1], axis=1)
-
-    def _stacked(self, data: Floats) -> Floats:
-        return stack_sets(
-            [projection(part) for projection, part in zip(self.projections_, self._parts(data), strict=True)]
-        )
+    def _sets(self, data: Floats) -> Sets:
+        widths = [data.shape[1]] if self.sets is None else self.sets
+        if sum(widths) != data.shape[1] or min(widths) < 1 or len(widths) > MOST_SETS:
+            raise ValueError(
+                f"sets must be up to {MOST_SETS} widths that add up to the {data.shape[1]} columns of X, not {widths}."
+            )
+        return {str(index): part for index, part in enumerate(np.split(data, np.cumsum(widths)[:-1], axis=1))}

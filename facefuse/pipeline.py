@@ -9,10 +9,10 @@ from facefuse.config.layers import Changes
 from facefuse.config.loading import load_config
 from facefuse.config.schema import Config
 from facefuse.experiment.experiment import Experiment, StageResult
+from facefuse.experiment.planning import Selection
 from facefuse.experiment.stages.evaluate import evaluate
 from facefuse.experiment.stages.first_split import extract, fuse
 from facefuse.experiment.stages.geometry import render, simplify
-from facefuse.experiment.study import Selection
 from facefuse.report.stage import report
 from facefuse.runtime.workers import Workers
 

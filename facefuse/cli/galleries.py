@@ -70,8 +70,8 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
 
 def _outlook(gallery: "Gallery") -> str:
     """How well `identify` should do, or why it cannot be used."""
-    from facefuse.evaluation.recognizer import TooFewPeopleError
     from facefuse.recognition.gallery import PlugInChangedError
+    from facefuse.recognition.recognizer import TooFewPeopleError
 
     try:
         threshold = gallery.recognizer.threshold(0.01, len(gallery.people))

@@ -212,7 +212,8 @@ def fuse_scores(
     stems = [path.stem for path in paths]
     labels = [path.stem if [*stems, *fusers].count(path.stem) == 1 else str(path) for path in paths]
     folder = Path(options.output or "runs/fuse-scores")
-    table = score_fusion.fuse_scores(labels, train, test, fusers, policy, folder)
+    keys = [how.key for how in (reading, test_reading) if how.key]
+    table = score_fusion.fuse_scores(labels, train, test, fusers, policy, folder, [*paths, *impostor, *tests, *keys])
     print_rates(f"Trained on {len(train.scores):,} comparisons and tested on {len(test.scores):,}; in %", table)
     click.echo(f"Wrote {short_path(folder / 'results.csv')}, and the fused scores beside it")
 

@@ -9,7 +9,7 @@ from facefuse.cli.options import common, common_options, stacked
 from facefuse.errors import FacefuseError, suggest
 
 if TYPE_CHECKING:
-    from facefuse.experiment.study import Selection
+    from facefuse.experiment.planning import Selection
 
 STAGES: dict[str, click.Command] = {}
 _SHARE = click.FloatRange(0, 1)
@@ -85,7 +85,7 @@ def _run_chain(first: click.Context) -> None:
 def _steps(chain: list[click.Context]) -> list[tuple[str, "Selection"]]:
     """What a stage's options choose holds for the later stages too."""
     from facefuse.config.schema import parse_ratios
-    from facefuse.experiment.study import Selection
+    from facefuse.experiment.planning import Selection
 
     steps, selection = [], Selection()
     for context in chain:

@@ -185,7 +185,7 @@ class Fusion(Section):
     matchers: Annotated[list[Annotated[str, _one_of(MATCHERS)]], Many, Field(min_length=1)] = ["cosine"]
 
 
-class Protocol(Section):
+class ProtocolSettings(Section):
     """`protocol`: which scans train, enrol and probe."""
 
     train: Count = 6
@@ -262,7 +262,7 @@ class Config(Section):
     render: Render = Render()
     extract: Extract = Extract()
     fusion: Fusion = Fusion()
-    protocol: Protocol = Protocol()
+    protocol: ProtocolSettings = ProtocolSettings()
     decision: Decision = Decision()
     methods: Annotated[list[str], Many] = ["concat", "rrw", "mrrw", "flda", "dt-literal", "dt"]
     missing: Missing = Missing()

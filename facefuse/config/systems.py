@@ -1,4 +1,4 @@
-"""From the names in `methods` to the rows of the results."""
+"""From the names in a config to the systems that it compares, each of which is a row of the results."""
 
 import re
 from collections.abc import Sequence
@@ -6,64 +6,74 @@ from functools import partial
 
 from facefuse.config.schema import Config
 from facefuse.errors import FacefuseError, suggest
-from facefuse.evaluation.fitted import Row
 from facefuse.fusion.feature import Single
 from facefuse.fusion.registry import METHODS, Entry
-from facefuse.fusion.tree import MOST_SETS
+from facefuse.fusion.specification import MOST_SETS, SystemSpec, TrainingSettings
 
 MEAN = "mean"
 NAME = re.compile(r"\w[\w.-]*")
 
 
-def single_rows(config: Config) -> list[Row]:
+def training_settings(config: Config) -> TrainingSettings:
+    """The part of a config that training needs."""
+    extract, fusion = config.extract, config.fusion
+    return TrainingSettings(
+        extract.components,
+        extract.shrinkage,
+        extract.folds,
+        tuple(extract.skip),
+        tuple(fusion.matchers),
+        fusion.normalization,
+    )
+
+
+def single_systems(config: Config) -> list[SystemSpec]:
     """Each set alone: by PCA+LDA, by each matcher other than the cosine, and by PCA only."""
-    sets = tuple(config.sets)
-    reduced = tuple(name for name in sets if name not in config.extract.skip)
 
-    def alone(index: int, matcher: str = "cosine") -> Entry:
-        return Entry("single", "One set alone", partial(Single, index, matcher))
+    def alone(matcher: str = "cosine") -> Entry:
+        return Entry("single", "One set alone", partial(Single, matcher))
 
-    others = [matcher for matcher in config.fusion.matchers if matcher != "cosine"]
+    sets, others = config.sets, [matcher for matcher in config.fusion.matchers if matcher != "cosine"]
     return [
-        *(Row(name, alone(index), sets) for index, name in enumerate(sets)),
-        *(
-            Row(f"{name}-{matcher}", alone(index, matcher), sets)
-            for index, name in enumerate(sets)
-            for matcher in others
-        ),
-        *(Row(f"{name}-pca", alone(index), reduced, "pca") for index, name in enumerate(reduced)),
+        *(SystemSpec(name, alone(), (name,)) for name in sets),
+        *(SystemSpec(f"{name}-{matcher}", alone(matcher), (name,)) for name in sets for matcher in others),
+        *(SystemSpec(f"{name}-pca", alone(), (name,), "pca") for name in sets if name not in config.extract.skip),
     ]
 
 
-def fusion_rows(config: Config, chosen: Sequence[str] = ()) -> list[Row]:
-    """A row for each of `chosen`, or else of the config's methods. Each is `[NAME=]METHOD[@SET+SET…]`, or `all`."""
-    named = {spec.partition("=")[0].strip(): spec for spec in config.methods if "=" in spec}
-    singles = {MEAN, *(row.name for row in single_rows(config))}
-    rows: dict[str, Row] = {}
-    for spec in chosen or config.methods:
-        for each in METHODS if spec == "all" else [named.get(spec, spec)]:
+def fusion_systems(config: Config, chosen: Sequence[str] = ()) -> list[SystemSpec]:
+    """A system for each of `chosen`, or else of the config's methods. Each is `[NAME=]METHOD[@SET+SET…]`, or `all`."""
+    named = {text.partition("=")[0].strip(): text for text in config.methods if "=" in text}
+    singles = {MEAN, *(spec.name for spec in single_systems(config))}
+    specs: dict[str, SystemSpec] = {}
+    for text in chosen or config.methods:
+        for each in METHODS if text == "all" else [named.get(text, text)]:
             if each not in singles:
-                row = _parse(each, config)
-                if row.name in singles or rows.setdefault(row.name, row) != row:
-                    raise FacefuseError(f"methods: two rows are named '{row.name}'. Rename one.")
-    return list(rows.values())
+                spec = _parse(each, config)
+                if spec.name in singles or specs.setdefault(spec.name, spec) != spec:
+                    raise FacefuseError(f"methods: two rows are named '{spec.name}'. Rename one.")
+    return list(specs.values())
 
 
 def check_names(config: Config) -> None:
     """Check the settings that name a set or a method."""
     sets = config.sets
-    if config.has_scans and not config.images:
+    if config.has_scans and not (config.images or config.descriptors):
         raise FacefuseError("images is empty. Name an image kind, or drop dataset.path to use the tables alone.")
+    if config.descriptors and not config.has_scans:
+        raise FacefuseError("descriptors need scans, and this dataset has only tables. Name scans in dataset.path.")
     if len(sets) > MOST_SETS:
-        raise FacefuseError(f"images and dataset.features give {len(sets)} feature sets. Use at most {MOST_SETS}.")
-    names = [row.name.casefold() for row in single_rows(config)]
+        raise FacefuseError(
+            f"images, descriptors and dataset.features give {len(sets)} feature sets. Use at most {MOST_SETS}."
+        )
+    names = [row.name.casefold() for row in single_systems(config)]
     for name in sets:
         if not NAME.fullmatch(name) or name in (*METHODS, MEAN, "all") or names.count(name.casefold()) > 1:
             raise FacefuseError(
                 f"dataset.features: '{name}' cannot name a set. Use letters, digits, '_' and '-', "
                 "and a name that no method or other set has."
             )
-    rows = [row.name for row in (*single_rows(config), *fusion_rows(config))]
+    rows = [row.name for row in (*single_systems(config), *fusion_systems(config))]
     for key, values, choices in (
         ("extract.skip", config.extract.skip, sets),
         ("missing.target", {config.missing.target} - {"ri"}, sets),
@@ -78,7 +88,7 @@ def check_names(config: Config) -> None:
         raise FacefuseError("missing.regions needs to know where the face is. Set preprocess.register to true.")
 
 
-def _parse(spec: str, config: Config) -> Row:
+def _parse(spec: str, config: Config) -> SystemSpec:
     name, _, rest = spec.replace(" ", "").rpartition("=")
     method, _, subset = rest.partition("@")
     if method.lower() not in METHODS:
@@ -95,4 +105,4 @@ def _parse(spec: str, config: Config) -> Row:
             )
     entry = METHODS[method.lower()]
     sets = tuple(each for each in config.sets if each in wanted)
-    return Row(name or method.lower() + rest[len(method) :], entry, sets, "sensor" if entry.merge else "lda")
+    return SystemSpec(name or method.lower() + rest[len(method) :], entry, sets)

@@ -1,1 +1,1 @@
-"""Splits, missing features, the test of each method on a split, and statistics."""
+"""Put systems through a split, with and without missing data, and say how sure the resulting rates are."""

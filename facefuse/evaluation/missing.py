@@ -1,4 +1,4 @@
-"""The conditions under which a method is tested, and the paper's missing features."""
+"""The conditions under which a system is tested: intact, with missing features as in the paper, or under occlusion."""
 
 from typing import Literal, NamedTuple
 
@@ -8,15 +8,20 @@ from facefuse.arrays import Bools
 
 
 class Condition(NamedTuple):
-    fraction: float = 0.0  # of the target set's axes removed
+    """What the scans lack. The default is nothing."""
+
+    fraction: float = 0.0  # of the target set's components removed
     samples: float = 0.0  # the share of scans that lose them
     baselines: Literal["fill", "present"] = "fill"
-    hidden: str = ""  # a region of the face cut out of each probe
+    occlusion: str = ""  # a region of the face cut out of each probe
 
 
-def draw_missing(condition: Condition, scans: int, axes: int, seed: tuple[int, ...]) -> Bools:
-    """(scans, axes): what is removed. With one seed, a heavier condition removes all that a lighter one does."""
+INTACT = Condition()
+
+
+def draw_missing(condition: Condition, scans: int, components: int, seed: tuple[int, ...]) -> Bools:
+    """(scans, components): what is removed. With one seed, a heavier condition removes all that a lighter one does."""
     rng = np.random.default_rng(seed)
-    damaged = rng.permutation(scans) < max(round(condition.samples * scans), condition.samples > 0)
-    order = rng.permuted(np.tile(np.arange(axes), (scans, 1)), axis=1)
-    return damaged[:, None] & (order < max(round(condition.fraction * axes), condition.fraction > 0))
+    affected = rng.permutation(scans) < max(round(condition.samples * scans), condition.samples > 0)
+    order = rng.permuted(np.tile(np.arange(components), (scans, 1)), axis=1)
+    return affected[:, None] & (order < max(round(condition.fraction * components), condition.fraction > 0))

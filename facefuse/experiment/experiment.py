@@ -1,5 +1,6 @@
 """An experiment's output folder, its studies, and what makes each stage's files stale."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,9 +12,10 @@ from facefuse.config.schema import Config
 from facefuse.datasets.dataset import Dataset
 from facefuse.errors import FacefuseError
 from facefuse.experiment.datasets import input_files, open_dataset
-from facefuse.experiment.evaluated import Ratio
+from facefuse.experiment.planning import Selection, check_methods, plan_of
+from facefuse.experiment.repeats import Ratio
 from facefuse.experiment.results import scans_table
-from facefuse.experiment.study import Selection, Study
+from facefuse.experiment.study import Study
 from facefuse.extras import import_extra
 from facefuse.faces.detection import OK
 from facefuse.faces.store import digest_scans
@@ -24,6 +26,7 @@ from facefuse.runtime.fingerprints import plug_ins
 from facefuse.runtime.output import Output
 from facefuse.runtime.workers import Workers
 
+log = logging.getLogger(__name__)
 _FIXED_FILES = {
     "render": ["images/sheet.png"],
     "evaluate": ["results.csv", "splits.csv", "assignments.csv", "breakdown.csv"],
@@ -45,6 +48,7 @@ class Experiment:
     def __init__(self, config: Config, workers: Workers) -> None:
         self.config, self.workers = config, workers
         self.cache = Cache(config.cache or config.output / "cache")
+        self._warned: set[str] = set()
         self._opened: dict[str, tuple[Dataset, list[str]]] = {}
         self.points = [(point, self._study(each)) for point, each in sweep_points(config)]
         # The stages before `evaluate`, and the body of the report, show a sweep's first point.
@@ -64,8 +68,9 @@ class Experiment:
             if study.config.simplify.engine == "open3d":
                 import_extra("open3d")
             if stage not in ("simplify", "render"):
-                study.plan(selection)
-                _ = study.design
+                for note in sorted(set(check_methods(study.config, selection, study.design)) - self._warned):
+                    log.warning("%s", note)
+                    self._warned.add(note)
 
     def check_output(self, stages: Iterable[str]) -> None:
         """Refuse, before any work, if a file of the user's has a name that these stages will need."""
@@ -82,7 +87,9 @@ class Experiment:
         first_split = key_of(study.features_key, config.ratios, code_version("experiment.stages.first_split"))
         named_methods = [method for method in config.methods if "=" in method]
         added = {title: fingerprint(function) for title, function in plug_ins().items()}
-        points = [(point, each.key(each.plan(Selection())), each.config.ratios) for point, each in self.points]
+        points = [
+            (point, each.key(plan_of(each.config, Selection())), each.config.ratios) for point, each in self.points
+        ]
         evaluate = key_of(points, code_version("experiment.stages.evaluate"))
         return {
             "config": key_of(self.config.settings()),

@@ -9,7 +9,7 @@ import pandas as pd
 from facefuse.config.systems import MEAN
 from facefuse.datasets.dataset import Dataset
 from facefuse.evaluation.missing import Condition
-from facefuse.experiment.evaluated import Evaluation
+from facefuse.experiment.repeats import Evaluation
 from facefuse.experiment.study import Study
 from facefuse.faces.detection import Detection
 from facefuse.geometry.occlusion import occluded_share
@@ -44,9 +44,13 @@ def by_repeat(
     methods.insert(len(study.config.sets), MEAN)
     block = frame.groupby(["ratio", *_CONDITION_COLUMNS], dropna=False, sort=False).ngroup()
     frame = frame.iloc[np.lexsort([frame["method"].map(methods.index), block])]
-    extra = {key: value if isinstance(value, int | float | str) else str(value) for key, value in point.items()}
-    frame = frame.assign(**extra, synthetic=study.dataset.synthetic)
+    frame = frame.assign(**point_columns(point), synthetic=study.dataset.synthetic)
     return in_column_order(frame)
+
+
+def point_columns(point: Mapping[str, Any]) -> dict[str, Any]:
+    """A point of a sweep as cells of a table."""
+    return {key: value if isinstance(value, int | float | str) else str(value) for key, value in point.items()}
 
 
 def in_column_order(results: pd.DataFrame) -> pd.DataFrame:
@@ -63,8 +67,10 @@ def mean_over_repeats(frame: pd.DataFrame, swept: Sequence[str]) -> pd.DataFrame
 
 
 def condition_columns(condition: Condition) -> dict[str, Any]:
-    if condition.hidden:
-        return dict(zip(_CONDITION_COLUMNS, (occluded_share(condition.hidden), 1.0, "", condition.hidden), strict=True))
+    if condition.occlusion:
+        return dict(
+            zip(_CONDITION_COLUMNS, (occluded_share(condition.occlusion), 1.0, "", condition.occlusion), strict=True)
+        )
     baselines = condition.baselines if condition.fraction else ""
     return dict(zip(_CONDITION_COLUMNS, (condition.fraction, condition.samples, baselines, ""), strict=True))
 

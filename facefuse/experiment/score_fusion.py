@@ -16,7 +16,7 @@ from facefuse.fusion.registry import METHODS
 from facefuse.fusion.score import ScoreFuser
 from facefuse.fusion.trials import Method
 from facefuse.io.tables import csv_bytes
-from facefuse.metrics.calibration import Policy, Promise
+from facefuse.metrics.calibration import OperatingPoint, Policy
 from facefuse.metrics.identification import rank_rates
 from facefuse.metrics.rates import Scores
 from facefuse.metrics.summary import fnmr_at_fixed_fmr
@@ -52,29 +52,31 @@ def fuse_scores(
     fusers: dict[str, ScoreFuser],
     policy: Policy,
     folder: Path,
+    inputs: Sequence[Path],
 ) -> pd.DataFrame:
-    """Write `results.csv` and the fused scores, and return the results."""
+    """Write `results.csv` and the fused scores, but never over `inputs`, and return the results."""
     _check_systems(names, train, test)
     train_probes, test_probes = train.probe_numbers, test.probe_numbers
     can_rank = test.identities is not None and test.identities.can_rank(test_probes)
+    people = None if train.identities is None or train.identities.real is None else train.identities.real.codes
     rows, files = [], {}
     for name, development, scores in zip(names, train.scores.T, test.scores.T, strict=True):
-        promise = policy.promise(development[train.genuine], development[~train.genuine], votes=False)
-        rows.append(_results_row(name, Method(), promise, promise.calibration(scores), test, test_probes, can_rank))
+        point = policy.operating_point(development[train.genuine], development[~train.genuine], votes=False)
+        rows.append(_results_row(name, Method(), point, point.calibration(scores), test, test_probes, can_rank))
     for name, fuser in fusers.items():
         if name == "vote-borda" and not can_rank:
             log.warning("vote-borda ranks each probe's candidates, and these files do not give them; it is left out.")
             continue
         fuser.fit_scores(train.scores, train.genuine)
-        development = fuser.fuse_held_out(train.scores, train.genuine, train_probes)
-        promise = policy.promise(development[train.genuine], development[~train.genuine], fuser.decides)
-        scores = promise.calibration(fuser.fuse(test.scores, test_probes))
-        rows.append(_results_row(name, fuser, promise, scores, test, test_probes, can_rank))
-        files[f"scores/{name}-dev.csv"] = _score_file(train, promise.calibration(development))
+        development = fuser.fuse_held_out(train.scores, train.genuine, train_probes, people)
+        point = policy.operating_point(development[train.genuine], development[~train.genuine], fuser.decides)
+        scores = point.calibration(fuser.fuse(test.scores, test_probes))
+        rows.append(_results_row(name, fuser, point, scores, test, test_probes, can_rank))
+        files[f"scores/{name}-dev.csv"] = _score_file(train, point.calibration(development))
         files[f"scores/{name}-probe.csv"] = _score_file(test, scores)
     table = in_column_order(pd.DataFrame(rows))
     files["results.csv"] = csv_bytes(table)
-    with Output(folder) as output:
+    with Output(folder, inputs) as output:
         output.check_free(files)
         if output.names("config"):
             raise FacefuseError(f"{folder} holds an experiment's results. Choose another folder with -o.")
@@ -102,7 +104,7 @@ def _check_systems(names: Sequence[str], train: AlignedScores, test: AlignedScor
 
 
 def _results_row(
-    name: str, method: Method, promise: Promise, scores: Floats, test: AlignedScores, probes: Ints, can_rank: bool
+    name: str, method: Method, point: OperatingPoint, scores: Floats, test: AlignedScores, probes: Ints, can_rank: bool
 ) -> dict[str, Any]:
     """One method's figures. `scores` are calibrated, and `probes` numbers the probe of each."""
     judged, ranked = Scores(scores[test.genuine], scores[~test.genuine]), np.full(5, np.nan)
@@ -115,12 +117,12 @@ def _results_row(
         "missing": 0,
         "accuracy": ranked[0],
         "rank5": ranked[4],
-        **judged.rates(promise.threshold)._asdict(),
+        **judged.rates(point.threshold)._asdict(),
         "probes": len(valid_by_probe),
         "fta": (valid_by_probe == 0).mean(),
         "genuine": test.genuine.sum(),
         "impostor": (~test.genuine).sum(),
-        **promise.columns(),
+        **point.columns(),
         **({"eer": np.nan} if method.decides else {"eer": judged.eer, **fnmr_at_fixed_fmr(judged)}),
     }
 

@@ -2,37 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
 from facefuse.arrays import Floats
 from facefuse.config.schema import Config
-from facefuse.config.systems import fusion_rows, single_rows
 from facefuse.datasets.dataset import Dataset, ScanFile
-from facefuse.evaluation.fitted import Recipe, Samples
-from facefuse.evaluation.missing import Condition
-from facefuse.evaluation.model import Extraction
 from facefuse.evaluation.repeat import Plan
+from facefuse.evaluation.split_run import Samples
 from facefuse.experiment.datasets import data_hash
-from facefuse.experiment.evaluated import Evaluation, Ratio, Repeat, repeat_task, to_record
-from facefuse.faces.store import ScanStore, as_columns
-from facefuse.metrics.calibration import Policy
+from facefuse.experiment.planning import Selection, fitted_to, plan_of
+from facefuse.experiment.repeats import Evaluation, Ratio, Repeat, repeat_task, to_record
+from facefuse.faces.store import ScanStore
 from facefuse.protocols.design import Design, design_of
 from facefuse.runtime.cache import Cache, code_version, fingerprint, key_of
 from facefuse.runtime.workers import Workers
 
 
-class Selection(NamedTuple):
-    """What one call computes, in place of the config's own lists."""
-
-    ratios: tuple[float, ...] = ()
-    methods: tuple[str, ...] = ()
-    missing: tuple[float, ...] = ()
-    missing_samples: float | None = None
-
-
 class Study:
+    """Computes, or finds in the cache, what the stages need of one config."""
+
     def __init__(self, config: Config, dataset: Dataset, digests: list[str], cache: Cache, workers: Workers) -> None:
         self.config, self.dataset, self._cache, self._workers = config, dataset, cache, workers
         self.data_hash = data_hash(dataset, digests)
@@ -42,11 +31,9 @@ class Study:
 
     @cached_property
     def design(self) -> Design:
-        return design_of(self.config, self.dataset)
-
-    @cached_property
-    def recipe(self) -> Recipe:
-        return recipe_of(self.config)
+        """The splits. A protocol that the data cannot fill is refused here."""
+        config = self.config
+        return design_of(config.protocol, self.dataset, config.extract.folds, config.dataset.encoding)
 
     @cached_property
     def features_key(self) -> str:
@@ -55,32 +42,24 @@ class Study:
         for name in "pairs", "assignments":
             protocol[name] = protocol[name] and ScanFile(protocol[name]).digest()
         extract = self.config.extract.model_dump()
-        return key_of(code_version(), self.data_hash, self.scans.render_key, extract, protocol)
+        return key_of(code_version("experiment.study"), self.data_hash, self.scans.render_key, extract, protocol)
 
     def ratios(self, selection: Selection) -> list[Ratio]:
+        """The ratios to compute."""
         return [*(selection.ratios or self.config.ratios)] if self.dataset.sources else [None]
 
     def plan(self, selection: Selection) -> Plan:
-        config, missing = self.config, self.config.missing
-        samples = selection.missing_samples or missing.samples
-        conditions = [Condition()]
-        conditions += (
-            Condition(fraction, samples, missing.baselines)
-            for fraction in dict.fromkeys(selection.missing or missing.fractions)
-            if fraction
-        )
-        conditions += (Condition(hidden=region) for region in missing.regions)
-        rows = (*single_rows(config), *fusion_rows(config, selection.methods))
-        return Plan(
-            self.recipe, rows, tuple(conditions), Policy(**config.decision.model_dump()), config.protocol.attempt
-        )
+        """What each repeat computes."""
+        return fitted_to(self.design, plan_of(self.config, selection))
 
     def key(self, plan: Plan) -> str:
-        rows = [(row.name, row.sets, row.entry.summary, fingerprint(row.entry.make)) for row in plan.rows]
+        """Of all that decides a plan's results, but for the ratio."""
+        systems = [(spec.name, spec.sets, spec.entry.summary, fingerprint(spec.entry.make)) for spec in plan.systems]
         protocol = self.config.protocol
-        return key_of(self.features_key, protocol.repeats, protocol.by, plan._replace(rows=()), rows)
+        return key_of(self.features_key, protocol.repeats, protocol.by, plan._replace(systems=()), systems)
 
     def prepare(self, ratios: Sequence[Ratio], regions: Sequence[str] = ()) -> None:
+        """Do all the geometry that these ratios and occlusions need."""
         if not self.dataset.sources:
             return
         wanted, probe_ratio = [ratio for ratio in ratios if ratio], self.config.protocol.probe_ratio
@@ -89,21 +68,19 @@ class Study:
             self.scans.prepare([probe_ratio] if probe_ratio else wanted, region)
 
     def samples(self, ratio: Ratio, regions: Sequence[str] = ()) -> Samples:
-        def sets(ratio: Ratio, hidden: str = "") -> dict[str, Floats]:
-            if ratio is None:
-                return dict(self.dataset.tables)
-            images = {kind: as_columns(stack) for kind, stack in self.scans.images(ratio, hidden).items()}
-            failed = np.isnan(next(iter(images.values()))[:, :1])
-            return images | {name: np.where(failed, np.nan, table) for name, table in self.dataset.tables.items()}
-
+        """The feature sets at a ratio, and those of the probes behind each of these occlusions."""
         probe_ratio = self.config.protocol.probe_ratio
-        variants = [*regions, *[""] * bool(probe_ratio)]
-        return Samples(
-            sets(ratio),
-            self.dataset.labels,
-            self.design.groups,
-            {each: sets(probe_ratio or ratio, each) for each in variants},
-        )
+        occlusions = [*regions, ""] if probe_ratio else regions
+        probe_sets = {occlusion: self.feature_sets(probe_ratio or ratio, occlusion) for occlusion in occlusions}
+        return Samples(self.feature_sets(ratio), self.dataset.labels, self.design.sessions, probe_sets)
+
+    def feature_sets(self, ratio: Ratio, occlusion: str = "") -> dict[str, Floats]:
+        """Each set as (scans, columns). A scan with no face lacks its rows of the tables too."""
+        if ratio is None:
+            return dict(self.dataset.tables)
+        of_scans = self.scans.feature_sets(ratio, occlusion)
+        failed = np.isnan(next(iter(of_scans.values()))[:, :1])
+        return of_scans | {name: np.where(failed, np.nan, table) for name, table in self.dataset.tables.items()}
 
     def evaluate(
         self, ratios: Sequence[Ratio], plan: Plan, label: str = "Splits", with_scores: bool = True
@@ -117,7 +94,10 @@ class Study:
                 yield Evaluation(ratio, plan, record)
             else:
                 todo.append(ratio)
-        splits, regions = self.design.splits, [condition.hidden for condition in plan.conditions if condition.hidden]
+        splits, regions = (
+            self.design.splits,
+            [condition.occlusion for condition in plan.conditions if condition.occlusion],
+        )
         names = (np.array(self.dataset.ids), np.array(self.dataset.subjects)) if with_scores else None
 
         def tasks() -> Iterator[partial[Repeat]]:
@@ -137,11 +117,3 @@ class Study:
                 record = to_record([*map(done.pop(ratio).pop, range(len(splits)))], self.scans.seconds.get(ratio, {}))
                 self._cache.put(keys[ratio], record)
                 yield Evaluation(ratio, plan, record)
-
-
-def recipe_of(config: Config) -> Recipe:
-    extract, fusion = config.extract, config.fusion
-    extraction = Extraction(extract.components, extract.shrinkage, tuple(extract.skip))
-    return Recipe(
-        extraction, extract.folds, tuple(fusion.matchers), fusion.normalization, config.target, config.protocol.seed
-    )

@@ -1,1 +1,1 @@
-"""PCA and LDA, and features that are out of fold."""
+"""Feature extractors, and the cross-validation that shows how they treat scans that they have not seen."""

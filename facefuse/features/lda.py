@@ -1,6 +1,7 @@
 """Linear discriminant analysis, and scatter within and between classes."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -38,27 +39,43 @@ def mean_present(values: Floats) -> Floats:
     return np.where(np.isnan(means), 0, means)
 
 
-def scatter(values: Floats, labels: Ints) -> tuple[Floats, Floats]:
-    """For each column: each class's squared distance from the mean of the classes, and the variance within a class.
+class Scatter(NamedTuple):
+    """The variance of held-out scans on each component, split into a part between people and a part within them."""
 
-    NaN values are left out, and a class with none has a distance of NaN.
+    between: Floats
+    within: Floats
+
+    @property
+    def traces(self) -> Floats:
+        """Between over within; 0 for a component that is missing everywhere."""
+        return self.between / self.within
+
+
+def held_out_scatter(probes: Floats, own_means: Floats) -> Scatter:
+    """`between` is what the mean of the person's gallery predicts of a held-out scan, and `within` is the rest.
+
+    A gallery mean is noisy, and LDA spreads out the means that it was fitted to, so the prediction is by regression.
+    Both arrays are (scans, ...), and NaN values are left out.
     """
-    means = class_means(values, labels, int(labels.max()) + 1)
-    freedom = np.maximum((~np.isnan(values)).sum(axis=0) - (~np.isnan(means)).sum(axis=0), 1)
-    within = np.nansum((values - means[labels]) ** 2, axis=0) / freedom
-    between = (means - mean_present(means)) ** 2
-    # A column that never varies within a class is very good, but not infinitely so.
-    return between, np.maximum(within, 1e-3 * mean_present(between)) + 1e-30
+    absent = np.isnan(probes + own_means)
+    probes, own_means = np.where(absent, 0, probes), np.where(absent, 0, own_means)
+    count = np.maximum((~absent).sum(axis=0), 1)
+    total, shared, of_means = (
+        (a * b).sum(axis=0, dtype=np.float64) / count
+        for a, b in ((probes, probes), (probes, own_means), (own_means, own_means))
+    )
+    between = np.maximum(shared, 0) ** 2 / (of_means + 1e-300)
+    # A component that never varies within a person is very good, but not infinitely so.
+    within = np.maximum(total - between, 1e-3 * between) + 1e-30
+    return Scatter(between, within)
 
 
-def traces(values: Floats, labels: Ints) -> Floats:
-    """Between-class over within-class scatter, for each column; 0 for one that is missing everywhere."""
-    between, within = scatter(values, labels)
-    return mean_present(between) / within
+def fit_lda(points: Floats, labels: Ints, shrinkage: float, keep_all: bool = False) -> Floats:
+    """Discriminant axes as (columns, axes), best first, with equal priors (Eq. 1-2) and fixed signs.
 
-
-def fit_lda(points: Floats, labels: Ints, shrinkage: float) -> Floats:
-    """Up to `classes - 1` axes as (columns, axes), best first, with equal priors (Eq. 1-2) and fixed signs."""
+    The classes' means span at most `classes - 1` of them. Other people differ in the remaining directions too, so
+    `keep_all` adds those, in order of their variance.
+    """
     points, counts = points.astype(np.float64), np.bincount(labels)
     means, classes = class_means(points, labels, len(counts)), int(np.count_nonzero(counts))
     offsets = (points - means[labels]) / np.sqrt(counts[labels] * classes)[:, None]
@@ -69,10 +86,20 @@ def fit_lda(points: Floats, labels: Ints, shrinkage: float) -> Floats:
     within.flat[:: len(within) + 1] += shrinkage * spread + 1e-9 * (spread + np.square(means).mean()) + 1e-30
     root = cholesky(within.T, lower=True, overwrite_a=True, check_finite=False)
     directions = _principal_directions(solve_triangular(root, means.T, lower=True, check_finite=False), classes - 1)
+    if keep_all:
+        others = np.linalg.qr(directions, mode="complete")[0][:, directions.shape[1] :]
+        spreads = root @ others
+        directions = np.hstack([directions, others @ np.linalg.eigh(spreads.T @ spreads)[1][:, ::-1]])
     axes = solve_triangular(root, directions, lower=True, trans="T", check_finite=False)
-    # The class that lies farthest out on an axis is on its positive side.
+    # The class that lies farthest out on an axis is on its positive side; beyond the classes' span, the farthest scan.
     projected = means @ axes
-    return axes * np.where(projected.max(axis=0) >= -projected.min(axis=0), 1, -1)
+    signs = _sides(projected)
+    signs[classes - 1 :] = _sides(offsets @ axes[:, classes - 1 :])
+    return axes * signs
+
+
+def _sides(values: Floats) -> Ints:
+    return np.where(values.max(axis=0) >= -values.min(axis=0), 1, -1)
 
 
 def _principal_directions(points: Floats, most: int) -> Floats:

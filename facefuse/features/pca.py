@@ -1,40 +1,62 @@
 """Principal components of many subsets of the same rows."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import eigh
 
 from facefuse.arrays import Floats, Ints
+from facefuse.features.lda import mean_present
 
 _OVERSAMPLING = 40
 
 
+class PcaFit(NamedTuple):
+    """The principal components of some rows. `mean` and `axes` are costly, and so are worked out on request."""
+
+    points: Floats  # (all rows, components); NaN for a row with no value
+    mean: Callable[[], Floats]  # (columns,)
+    axes: Callable[[], Floats]  # (columns, components)
+
+
 class Components:
-    """Centred (rows, columns) data. Wide data shares one Gram matrix among all the fits."""
+    """(rows, columns) data, in which an empty cell gets the mean. Wide data shares one Gram matrix among its fits."""
 
     def __init__(self, data: Floats) -> None:
-        self._data = data
-        self._gram = data @ data.T if len(data) <= data.shape[1] else None
+        self._mean, absent = mean_present(data), np.isnan(data)
+        self._data = data - self._mean
+        np.copyto(self._data, 0, where=absent)
+        self._empty_rows = absent.all(axis=1)
+        self._gram = self._data @ self._data.T if len(data) <= data.shape[1] else None
 
-    def fit(self, rows: Ints, count: int) -> tuple[Floats, Floats]:
-        """Learn from `rows` alone. Return every row's coordinates, and a basis for `axes`."""
+    def fit(self, rows: Ints, count: int) -> PcaFit:
+        """Learn up to `count` components from these rows alone."""
         if self._gram is None:
             centred = self._data - self._data[rows].mean(axis=0)
             _, basis = _top_eigen(centred[rows].T @ centred[rows], count)
-            return centred @ basis, basis
-        products = self._gram.take(rows, axis=0)
-        products -= products.mean(axis=0)
-        among_rows = products.take(rows, axis=1)
-        with_mean = among_rows.mean(axis=1)
-        among_rows -= with_mean[:, None]
-        values, vectors = _top_eigen(among_rows, count)
-        basis = vectors / np.sqrt(values)
-        return products.T @ basis - with_mean @ basis, basis
+            points = centred @ basis
+        else:
+            products = self._gram.take(rows, axis=0)
+            products -= products.mean(axis=0)
+            among_rows = products.take(rows, axis=1)
+            with_mean = among_rows.mean(axis=1)
+            among_rows -= with_mean[:, None]
+            values, vectors = _top_eigen(among_rows, count)
+            basis = vectors / np.sqrt(values)
+            points = products.T @ basis - with_mean @ basis
+        points[self._empty_rows] = np.nan
+        return PcaFit(points, partial(self._mean_of, rows), partial(self._axes_of, rows, basis))
 
-    def axes(self, rows: Ints, basis: Floats) -> Floats:
-        """The (columns, components) directions of a fit whose rows have a mean of zero."""
-        if self._gram is None:
-            return basis
-        return (basis.T @ (self._data if len(rows) == len(self._data) else self._data[rows])).T
+    def _mean_of(self, rows: Ints) -> Floats:
+        return self._mean + self._rows(rows).mean(axis=0)
+
+    def _axes_of(self, rows: Ints, basis: Floats) -> Floats:
+        return basis if self._gram is None else ((basis - basis.mean(axis=0)).T @ self._rows(rows)).T
+
+    def _rows(self, rows: Ints) -> Floats:
+        return self._data if len(rows) == len(self._data) else self._data[rows]
 
 
 def _top_eigen(matrix: Floats, count: int) -> tuple[Floats, Floats]:

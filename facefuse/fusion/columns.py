@@ -11,7 +11,7 @@ from facefuse.kernel import kernel
 
 
 class Columns(NamedTuple):
-    """Column k is the sum of `weights[k]` times the sets' axes at `levels[k]`. Weights carry the sets' signs."""
+    """Column k is the sum of `weights[k]` times the sets' components at `levels[k]`."""
 
     levels: Ints
     weights: Floats  # (columns, sets)
@@ -59,9 +59,8 @@ def presence_patterns(features: Floats) -> tuple[Bools, Ints]:
     absent = np.isnan(features)
     if not absent.any():
         return np.ones((1, len(bits)), bool), np.zeros(features.shape[:2], np.int64)
-    codes = ~absent @ bits
-    occurs = np.bincount(codes.ravel(), minlength=1) > 0
-    return np.flatnonzero(occurs)[:, None] & bits > 0, (occurs.cumsum() - 1)[codes]
+    codes, which = np.unique(~absent @ bits, return_inverse=True)
+    return codes[:, None] & bits > 0, which.reshape(features.shape[:2])
 
 
 @kernel

@@ -80,11 +80,14 @@ class KnowledgeSpace(Bayes):
 
     @staticmethod
     def _cells(votes: Ints) -> Ints:
+        """A number for each pattern. Beyond 39 systems it wraps round, and two patterns hardly ever meet."""
         return votes @ 3 ** np.arange(votes.shape[1])
 
 
 class Borda(ScoreFuser):
     """The share of a probe's other candidates that a candidate outranks, averaged over the systems."""
+
+    needs_whole_gallery = True
 
     def combine(self, scores: Floats, attempts: Ints) -> Floats:
         import pandas as pd

@@ -2,30 +2,39 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from facefuse.arrays import Floats
+from facefuse.arrays import Floats, Ints
+from facefuse.features.lda import class_means, mean_present
 from facefuse.fusion.columns import ColumnMethod, Columns
 from facefuse.fusion.matchers import cosine, squared_distances
 from facefuse.fusion.trials import Development, Method, Trial
 
+_RIDGE = 0.5
+
 
 class Single(Method):
-    """One set alone."""
+    """One feature set alone."""
 
-    def __init__(self, index: int = 0, matcher: str = "cosine") -> None:
-        self.index, self.matcher = index, matcher
+    flexible = False
+
+    def __init__(self, matcher: str = "cosine") -> None:
+        self.matcher = matcher
 
     def score(self, trial: Trial) -> Floats:
-        return trial.match(self.index, self.matcher)
+        return trial.match(0, self.matcher)
 
     def transform(self, features: Floats) -> Floats:
-        return features[..., self.index]
+        return features[..., 0]
 
 
 class Concat(ColumnMethod):
+    """All the sets' components side by side."""
+
+    flexible = False
+
     def fit(self, development: Development) -> Self:
         sets, levels = np.nonzero(development.present.T)
         weights = np.eye(development.sets)[sets]
@@ -36,36 +45,44 @@ class Concat(ColumnMethod):
 class WeightedSum(ColumnMethod):
     """Eq. 3 on whole sets. `weigh` gives one weight a set."""
 
+    flexible = False
+
     def __init__(self, weigh: Callable[[Development], Floats]) -> None:
         self.weigh = weigh
 
     def fit(self, development: Development) -> Self:
         self.weights_ = self.weigh(development)
-        equal = development.present * development.signs
+        equal = development.present.astype(np.float32)
         self.columns_ = Columns(np.arange(len(equal)), equal * self.weights_, equal)
         return self
 
 
 def equally(development: Development) -> Floats:
+    """The same weight for each set."""
     return np.ones(development.sets)
 
 
 def by_accuracy(development: Development) -> Floats:
+    """Each set's recognition rate."""
     return development.accuracies
 
 
 def by_squared_lead(development: Development) -> Floats:
-    """Eq. 9."""
+    """Eq. 9: the square of each set's lead over the weakest, in tenths."""
     tenths = 10 * development.accuracies
     return (tenths - np.floor(tenths + 1e-9).min()) ** 2
 
 
 def by_trace(development: Development) -> Floats:
+    """Each set's between-class over within-class scatter."""
     return development.traces.sum(axis=0)
 
 
 class Correlated(Method):
-    """The sum of paired variates: PLS, or with `whiten`, CCA. Each set in turn is paired with the sum so far."""
+    """The sum of paired variates of the class means: PLS, or with `whiten`, CCA.
+
+    Each set in turn, from the strongest down, is paired with the sum so far.
+    """
 
     def __init__(self, whiten: bool) -> None:
         self.whiten = whiten
@@ -74,7 +91,9 @@ class Correlated(Method):
         from sklearn.covariance import ledoit_wolf
         from sklearn.cross_decomposition import PLSSVD
 
-        features = np.nan_to_num(development.features).astype(np.float64)
+        (features, rows), labels = development.target, development.scan_labels
+        people, labels = np.unique(labels[rows], return_inverse=True)
+        features = np.nan_to_num(class_means(features[rows], labels, len(people))).astype(np.float64)
         _, levels, sets = features.shape
         self.map_ = np.zeros((levels, sets, levels))
         for rank, index in enumerate(np.argsort(-development.accuracies, kind="stable")):
@@ -98,50 +117,85 @@ class Correlated(Method):
 
 
 class Probabilistic(Method):
-    """The product of the sets' class posteriors, as log odds. A class is a Gaussian of unit spread on each axis."""
+    """The product of the sets' class posteriors, as log odds.
+
+    In each set, a class is a Gaussian about its mean, among features scaled to unit length. Its log-likelihood is then
+    a multiple of the cosine, and the multiple comes from the development scores.
+    """
+
+    flexible = False
+
+    def fit(self, development: Development) -> Self:
+        self.concentrations_ = np.zeros(development.sets)
+        for index in range(development.sets):
+            cosines = np.concatenate([fold.match(index) for fold in development.folds])
+            genuine, impostor = (cosines[kind, None] for kind in (development.genuine, ~development.genuine))
+            centre = mean_present(impostor)
+            lead, variance = mean_present(genuine) - centre, mean_present((impostor - centre) ** 2)
+            self.concentrations_[index] = np.maximum(lead / (variance + 1e-6), 1e-3)[0]
+        return self
 
     def score(self, trial: Trial) -> Floats:
         from scipy.special import logsumexp
 
         # Each posterior is a likelihood over a constant, so their product is the joint likelihood, normalized.
-        probes, means = (_joined(part) for part in (trial.probes, trial.means))
-        logs = np.where(trial.enrolled, -squared_distances(probes, means) / 2, -np.inf)
-        best = logs == logs.max(axis=1, keepdims=True)
-        best &= best.cumsum(axis=1) == 1
+        cosines = np.dstack([trial.match(index) for index in range(trial.probes.shape[2])])
+        logs = np.where(trial.enrolled, np.nan_to_num(cosines) @ self.concentrations_, -np.inf)
+        if trial.cohort is not None:  # the rivals are then people at large, who are equally likely in any direction
+            return logs
+        # Taking the best class's likelihood from the total would leave only rounding error, so it is summed apart.
+        is_best = np.arange(trial.classes) == logs.argmax(axis=1, keepdims=True)
+        all_but_best = np.where(is_best, -np.inf, logs)
         total = logsumexp(logs, axis=1, keepdims=True)
-        others = total + np.log1p(-np.exp(np.where(best, -np.inf, logs) - total))
-        return logs - np.where(best, logsumexp(np.where(best, -np.inf, logs), axis=1, keepdims=True), others)
+        others = total + np.log1p(-np.exp(all_but_best - total))
+        return logs - np.where(is_best, logsumexp(all_but_best, axis=1, keepdims=True), others)
 
 
 class Classifier(Method):
-    """A one-against-the-rest classifier of the gallery's classes, on the joined sets scaled to unit length."""
+    """A classifier of each class against its rivals, on the joined sets scaled to unit length.
 
-    def __init__(self, outputs: Callable[[Floats, Any, Floats], Floats]) -> None:
+    `outputs` takes examples, their labels and probes, and returns a column of scores for each label.
+    """
+
+    flexible = False
+
+    def __init__(self, outputs: Callable[[Floats, Ints, Floats], Floats]) -> None:
         self.outputs = outputs
 
     def score(self, trial: Trial) -> Floats:
         scores = np.full((len(trial.probes), trial.classes), np.nan)
-        if trial.enrolled.sum() > 1 and len(scores):
-            scores[:, trial.enrolled] = self.outputs(_unit(trial.examples), trial.gallery_labels, _unit(trial.probes))
+        gallery, probes = _unit(trial.gallery), _unit(trial.probes)
+        if not len(probes):
+            return scores
+        if trial.cohort is None:
+            if trial.enrolled.sum() > 1:
+                scores[:, trial.enrolled] = self.outputs(gallery, trial.gallery_labels, probes)
+            return scores
+        rivals = _unit(trial.cohort)
+        for label in np.flatnonzero(trial.enrolled):
+            examples = np.vstack([rivals, gallery[trial.gallery_labels == label]])
+            is_own = np.arange(len(examples)) >= len(rivals)
+            scores[:, label] = self.outputs(examples, is_own.astype(int), probes)[:, 1]
         return scores
 
 
-def svm_outputs(examples: Floats, labels: Any, probes: Floats) -> Floats:
+def svm_outputs(examples: Floats, labels: Ints, probes: Floats) -> Floats:
+    """The margins of a linear support vector machine for each label."""
     from sklearn.svm import LinearSVC
 
     with warnings.catch_warnings(action="ignore"):  # about classes with one scan
-        margins = (
-            LinearSVC(C=1.0, class_weight="balanced", random_state=0).fit(examples, labels).decision_function(probes)
-        )
+        machine = LinearSVC(C=0.1, class_weight="balanced", random_state=0).fit(examples, labels)
+    margins = machine.decision_function(probes)
     return margins if margins.ndim == 2 else np.column_stack([-margins, margins])
 
 
-def rbf_network_outputs(examples: Floats, labels: Any, probes: Floats) -> Floats:
-    """A Gaussian unit on each gallery scan, and a linear output layer fitted by ridge regression."""
-    from sklearn.kernel_ridge import KernelRidge
-
+def rbf_network_outputs(examples: Floats, labels: Ints, probes: Floats) -> Floats:
+    """A Gaussian unit on each example, and a linear output layer fitted by ridge regression."""
     targets = (labels[:, None] == np.unique(labels)).astype(float)
-    return KernelRidge(alpha=0.3, kernel="rbf", gamma=1.0).fit(examples, targets).predict(probes)
+    # Each label weighs the same however many examples it has, so that more of them do not just raise its output.
+    ridge = _RIDGE * targets @ targets.sum(axis=0)
+    units = np.exp(-squared_distances(examples, examples)) + np.diag(ridge)
+    return np.exp(-squared_distances(probes, examples)) @ np.linalg.solve(units, targets)
 
 
 def _joined(features: Floats) -> Floats:

@@ -9,6 +9,7 @@ from facefuse.kernel import LANES, inline, kernel
 
 # By margin, a node stays unless it lowers the mean by more than this many standard errors.
 _DOUBT = 2.0
+_SQUASH = 3.0  # a margin of this many standard deviations is nearly as good as any
 _FAR = np.float32(1e30)
 
 
@@ -17,9 +18,8 @@ class NearestMean:
 
     def __init__(self, development: Development) -> None:
         folds, known = development.folds, development.truth >= 0
-        probes = np.concatenate([fold.probes for fold in folds])[known]
+        probes, fold_of = development.mated_probes, development.fold_of[known]
         self._patterns, which = presence_patterns(probes)
-        fold_of = np.repeat(np.arange(len(folds)), [len(fold.probes) for fold in folds])[known]
         # Classes that are never near pad the rest to a multiple of the vector lanes.
         classes, levels, sets = folds[0].means.shape
         means = np.zeros((len(folds), levels, sets, -(-classes // LANES) * LANES), np.float32)
@@ -118,13 +118,25 @@ def _fuse_means(means: Floats, weights: Floats, centres: Floats) -> None:
 
 @inline
 def _merit(squares: Floats, row: int, truth: int, by_margin: bool) -> float:
-    """Whether the probe's own class is nearest, with a tie shared out; or by how much, squashed."""
+    """Whether the probe's own class is nearest, with a tie shared out; or its margin, squashed.
+
+    The margin is how much nearer its own class is than the others, in their standard deviations. A margin in plain
+    distance would sink with each node added, however good, for as long as most probes are still wrong.
+    """
     own = squares[row, truth]
     if by_margin:
-        other = _FAR
+        count = total = total_of_squares = np.float32(0)
         for c in range(np.uint64(squares.shape[1])):
-            other = min(other, _FAR if c == truth else squares[row, c])
-        return np.tanh((np.sqrt(other) - np.sqrt(own)) / 2)
+            is_rival = (c != truth) & (squares[row, c] < _FAR)
+            gap = np.sqrt(squares[row, c]) - np.sqrt(own) if is_rival else np.float32(0)
+            count += np.float32(is_rival)
+            total += gap
+            total_of_squares += gap * gap
+        count = np.maximum(count, np.float32(1))
+        mean = total / count
+        # Few rivals say little of their spread, so one more is imagined at the spread of a person's own scans.
+        variance = (total_of_squares - mean * total + 1) / count
+        return np.tanh(mean / np.sqrt(variance) / _SQUASH)
     nearer = tied = np.int32(0)
     for c in range(np.uint64(squares.shape[1])):
         nearer = np.int32(nearer + (squares[row, c] < own))

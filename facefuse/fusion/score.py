@@ -44,11 +44,15 @@ class ScoreFuser(Method):
             fused[valid] = self.combine(self.normalizer_(scores[valid]), attempts[valid])
         return fused
 
-    def fuse_held_out(self, scores: Floats, genuine: Bools, attempts: Ints) -> Floats:
-        """The training scores, fused. A flexible model scores each half of the probes after a fit on the other."""
+    def fuse_held_out(self, scores: Floats, genuine: Bools, attempts: Ints, people: Ints | None = None) -> Floats:
+        """The training scores, fused. A flexible model scores each half of them after a fit on the other.
+
+        The halves go by the probe's person where that is known, because two scans score alike in either order.
+        """
         if not self.flexible:
             return self.fuse(scores, attempts)
-        halves = attempts % 2 == 0, attempts % 2 == 1
+        is_even = (attempts if people is None else people) % 2 == 0
+        halves = is_even, ~is_even
         valid = ~np.isnan(scores).all(axis=1)
         if min((half & valid & kind).sum() for half in halves for kind in (genuine, ~genuine)) < 4:
             return self.fuse(scores, attempts)
@@ -73,9 +77,11 @@ class ScoreFuser(Method):
     def score(self, trial: Trial) -> Floats:
         return self.fuse(*_flat(self.systems(trial))).reshape(len(trial.probes), trial.classes)
 
-    def rehearse(self, development: Development) -> Floats:
+    def development_scores(self, development: Development) -> Floats:
         scores, attempts = _flat(self.development_systems(development))
-        return self.fuse_held_out(scores, development.genuine.ravel(), attempts).reshape(development.genuine.shape)
+        people = development.scan_labels[development.scans][attempts]
+        fused = self.fuse_held_out(scores, development.genuine.ravel(), attempts, people)
+        return fused.reshape(development.genuine.shape)
 
 
 class ScoreSum(ScoreFuser):
@@ -110,7 +116,7 @@ class TwoLevel(ScoreSum):
         return np.dstack([super().systems(trial), trial.only_enrolled(self.tree_.score(trial))])
 
     def development_systems(self, development: Development) -> Floats:
-        return np.dstack([super().development_systems(development), development.shared(_tree_rehearsal)])
+        return np.dstack([super().development_systems(development), development.shared(_tree_scores)])
 
 
 class Learnt(ScoreFuser):
@@ -145,8 +151,8 @@ class Learnt(ScoreFuser):
         return np.nan_to_num((np.clip(scores, *self.range_) - self.middle_) / self.spread_)
 
 
-def _tree_rehearsal(development: Development) -> Floats:
-    return Tree().rehearse(development)
+def _tree_scores(development: Development) -> Floats:
+    return Tree().fit(development).development_scores(development)
 
 
 def _flat(stacked: Floats) -> tuple[Floats, Ints]:

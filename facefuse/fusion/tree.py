@@ -7,13 +7,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
-from facefuse.features.lda import traces
+from facefuse.features.lda import held_out_scatter, mean_present
 from facefuse.fusion.columns import ColumnMethod, Columns
 from facefuse.fusion.nearest_mean import NearestMean
 from facefuse.fusion.trials import Development
 
-# A level has 2^(n+1) - n - 2 nodes.
-MOST_SETS = 10
+# A level has 2^(n+1) - n - 2 nodes, so with more sets than this the tree tries only some of them.
+_MOST_SETS_SEARCHED = 10
+_PARTS = 3
+_ALMOST_ONE = 1 - 1e-6
 
 
 class Node(NamedTuple):
@@ -55,7 +57,7 @@ class Tree(ColumnMethod):
         winners = by_mcc[np.sort(np.unique(levels[by_mcc], return_index=True)[1])]
         self.nodes_ = [Node(int(levels[i]), str(kinds[i]), members[i], weights[i], float(mcc[i])) for i in winners]
 
-        columns, starts = _columns(levels[winners], kinds[winners], weights[winners], development.signs, level_weights)
+        columns, starts = _columns(levels[winners], kinds[winners], weights[winners], level_weights)
         self.results_, self.kept_ = development.shared(NearestMean).wrap(columns, starts, by_margin=not self.literal)
         self.columns_ = Columns(*(part[np.repeat(self.kept_, np.diff(starts))] for part in columns))
         return self
@@ -78,28 +80,59 @@ class Tree(ColumnMethod):
             rows.append(row | {"kind": node.kind, "yardstick": result} | by_set)
         return sorted(rows, key=lambda row: row["level"])
 
-    def rehearse(self, development: Development) -> Floats:
-        """Nodes flatter the probes that they were chosen on, so each half of the folds gets the other half's tree."""
-        trees = [Tree(self.literal).fit(half) for half in reversed(development.halves)]
-        return np.concatenate(
-            [fold.only_enrolled(trees[number % 2].score(fold)) for number, fold in enumerate(development.folds)]
+    def development_scores(self, development: Development) -> Floats:
+        """Nodes flatter the probes that they were chosen on, so each part of the probes gets the other parts' tree.
+
+        That tree may keep more or fewer nodes, and a cosine of fewer values strays farther from zero by chance. Its
+        scores are therefore carried to this tree's scale.
+        """
+        scores = np.empty(development.genuine.shape, np.float32)
+        own_spread, self.refits_ = self._chance_spread(development), []
+        for part in development.shared(_parts):
+            tree = Tree(self.literal).fit(part.others)
+            cosines = np.clip(part.own.scores(tree.score), -_ALMOST_ONE, _ALMOST_ONE)
+            scores[part.probes] = np.tanh(np.arctanh(cosines) * own_spread / tree._chance_spread(development))
+            self.refits_.append(tree)
+        return scores
+
+    def _chance_spread(self, development: Development) -> float:
+        """The standard deviation of the cosine between unrelated scans, if the fused columns are independent."""
+        of_probes, of_means = (
+            mean_present(np.square(self.transform(features))).astype(np.float64) + 1e-30
+            for features in (development.mated_probes, development.own_means)
         )
+        return float(np.sqrt((of_probes / of_probes.sum()) @ (of_means / of_means.sum()))) or 1.0
+
+
+class _Part(NamedTuple):
+    probes: Bools
+    own: Development
+    others: Development  # or all, where the others have no genuine comparison to learn from
+
+
+def _parts(development: Development) -> list[_Part]:
+    numbers, parts = development.scan_parts[development.scans] % _PARTS, []
+    for number in np.unique(numbers):
+        probes = numbers == number
+        can_learn = (development.truth[~probes] >= 0).any()
+        parts.append(_Part(probes, development.among(probes), development.among(~probes) if can_learn else development))
+    return parts
 
 
 def _candidates(development: Development) -> _Candidates:
-    judge, present, signs = development.shared(NearestMean), development.present, development.signs
-    sets = range(development.sets)
-    subsets = np.array([[s in subset for s in sets] for size in sets for subset in combinations(sets, size + 1)])
-    level, subset = np.nonzero((subsets <= present[:, None]).all(axis=2))
-    single = subsets[subset].sum(axis=1) == 1
+    judge, present = development.shared(NearestMean), development.present
+    subsets = _subsets(development)
+    # A shorter set takes part in the levels that it has, and a subset that this makes equal to another counts once.
+    level, members = _members_by_level(subsets, present)
+    single = members.sum(axis=1) == 1
     order = np.r_[np.flatnonzero(single), np.flatnonzero(~single), np.flatnonzero(~single)]
-    levels, members = level[order], subsets[subset[order]]
+    levels, members = level[order], members[order]
     kinds = np.repeat(["original", "parallel", "serial"], [single.sum(), (~single).sum(), (~single).sum()])
     original, parallel, serial = (kinds == kind for kind in ("original", "parallel", "serial"))
     weights, accuracy = members.astype(np.float64), np.zeros(len(levels))
 
     def columns_of(nodes: Bools) -> tuple[Columns, Ints]:
-        return _columns(levels[nodes], kinds[nodes], weights[nodes], signs, np.zeros(present.shape))
+        return _columns(levels[nodes], kinds[nodes], weights[nodes], np.zeros(present.shape))
 
     accuracy[original] = judge.accuracies(*columns_of(original))
     axis_accuracy = np.zeros(present.shape)
@@ -113,12 +146,34 @@ def _candidates(development: Development) -> _Candidates:
 
     mcc = ((n_trace * axis_accuracy)[levels] * members).sum(axis=1)  # Eq. 7 for originals, and the top of Eq. 8
     mcc[serial] /= (axis_accuracy[levels] * members).sum(axis=1)[serial] + 1e-30
-    parallel_traces = traces(columns_of(parallel)[0].values(development.features), development.labels)
+    fuse = columns_of(parallel)[0].values
+    parallel_traces = held_out_scatter(fuse(development.mated_probes), fuse(development.own_means)).traces
     mcc[parallel] = parallel_traces / largest[levels[parallel]] * accuracy[parallel]
     return _Candidates(levels, kinds, members, weights, accuracy, mcc, level_weights)
 
 
-def _columns(levels: Ints, kinds: np.ndarray, weights: Floats, signs: Floats, fallback: Floats) -> tuple[Columns, Ints]:
+def _members_by_level(subsets: Bools, present: Bools) -> tuple[Ints, Bools]:
+    """The level and the members of each subset that a level can fill."""
+    if present.shape[1] > _MOST_SETS_SEARCHED:
+        levels = np.repeat(np.arange(len(present)), len(subsets))
+        members = (subsets & present[:, None]).reshape(len(levels), -1)
+        rows: Ints = np.unique(np.column_stack([levels, members]), axis=0).astype(np.int64)
+        rows = rows[rows[:, 1:].any(axis=1)]
+        return rows[:, 0], rows[:, 1:] > 0
+    levels, subset = np.nonzero((subsets <= present[:, None]).all(axis=2))
+    return levels, subsets[subset]
+
+
+def _subsets(development: Development) -> Bools:
+    """(subsets, sets): all of them; or of many sets, each alone and the strongest two, three, and so on."""
+    sets = range(development.sets)
+    if len(sets) <= _MOST_SETS_SEARCHED:
+        return np.array([[s in subset for s in sets] for size in sets for subset in combinations(sets, size + 1)])
+    place = np.argsort(np.argsort(-development.traces.sum(axis=0), kind="stable"))
+    return np.vstack([np.eye(len(sets), dtype=bool), place <= np.arange(1, len(sets))[:, None]])
+
+
+def _columns(levels: Ints, kinds: np.ndarray, weights: Floats, fallback: Floats) -> tuple[Columns, Ints]:
     """One column for an original or parallel node, one a member for a serial node, and where each node starts."""
     serial = kinds == "serial"
     counts = np.where(serial, (weights > 0).sum(axis=1), 1)
@@ -126,5 +181,5 @@ def _columns(levels: Ints, kinds: np.ndarray, weights: Floats, signs: Floats, fa
     column_weights = weights[node]
     column_weights[serial[node]] = np.eye(weights.shape[1])[np.nonzero(weights[serial])[1]]
     level = levels[node]
-    columns = Columns(level, column_weights * signs[level], (fallback * signs)[level] * ~serial[node, None])
+    columns = Columns(level, column_weights, fallback[level] * ~serial[node, None])
     return columns, np.r_[0, counts.cumsum()]

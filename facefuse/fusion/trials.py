@@ -1,20 +1,23 @@
 """What a fusion method learns from, and what it is asked to score.
 
-Features are (scans, levels, sets): level j holds axis j of each set. NaN is a missing value, or a level that a shorter
-set does not have.
+Features are (scans, levels, sets): level j holds component j of each feature set. NaN is a missing value, or a level
+that a shorter set does not have. Each component has unit spread within a person, and its sign is chosen so that the
+sets agree.
 """
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
-from facefuse.features.lda import class_means, traces
+from facefuse.features.cross_fitting import aligned
+from facefuse.features.lda import class_means, held_out_scatter
 from facefuse.fusion.matchers import MATCHERS
-from facefuse.metrics.identification import rank_credit
+from facefuse.metrics.identification import rank_one_rate
 
 
 @dataclass
@@ -25,7 +28,9 @@ class Trial:
     gallery_labels: Ints
     classes: int
     probes: Floats
-    examples: Floats  # the gallery again, out of fold where it was trained on: what a classifier may learn from
+    # The training people's means, unless they are the gallery. A method that weighs a class against its rivals takes
+    # these for the rivals, so that a score does not depend on who else happens to be enrolled.
+    cohort: Floats | None = None
 
     @cached_property
     def means(self) -> Floats:
@@ -35,6 +40,7 @@ class Trial:
 
     @cached_property
     def enrolled(self) -> Bools:
+        """(classes,): which have a gallery."""
         return np.bincount(self.gallery_labels, minlength=self.classes) > 0
 
     def only_enrolled(self, scores: Floats) -> Floats:
@@ -56,19 +62,44 @@ class Trial:
         return {}
 
 
+class Fit(NamedTuple):
+    """All the training scans' features under one fit of the extractors, and which of the scans it learnt from."""
+
+    features: Floats
+    rows: Ints
+
+
 @dataclass
 class Development:
-    """The training scans, out of fold: trials with known answers."""
+    """Cross-validation on the training scans: trials with known answers.
+
+    Each fold has a fit of its own, so a level means the same rank in every fold, and not the same direction. A method
+    that learns about directions takes `features` and `labels` instead.
+    """
 
     folds: list[Trial]
-    truth: Ints  # the class of each probe, fold after fold; -1 for a stranger
-    features: Floats  # each training scan, from a fit that did not see it
-    labels: Ints
+    scans: Ints  # the training scan behind each probe, fold after fold
+    scan_labels: Ints  # the class of each training scan
+    scan_parts: Ints  # scans of different parts share no session, so one part can test what the others taught
+    fold_fits: list[Fit]
+    target: Fit  # the fit in whose components the method will be used
     matchers: tuple[str, ...] = ("cosine",)
 
     @property
     def sets(self) -> int:
-        return self.features.shape[2]
+        """The number of feature sets."""
+        return self.target.features.shape[2]
+
+    @cached_property
+    def fold_of(self) -> Ints:
+        """The fold of each probe."""
+        return np.repeat(np.arange(len(self.folds)), [len(fold.probes) for fold in self.folds])
+
+    @cached_property
+    def truth(self) -> Ints:
+        """The class of each probe, or -1 if its person is not enrolled in its fold."""
+        people = self.scan_labels[self.scans]
+        return np.where(np.array([fold.enrolled for fold in self.folds])[self.fold_of, people], people, -1)
 
     def scores(self, score: Callable[[Trial], Floats]) -> Floats:
         """Score every fold, and stack the probes."""
@@ -83,38 +114,65 @@ class Development:
     def accuracies(self) -> Floats:
         """Rank-1 accuracy of each set alone."""
         scores = (np.concatenate([fold.match(index) for fold in self.folds]) for index in range(self.sets))
-        return np.array([rank_credit(matrix, self.genuine)[self.truth >= 0].mean() for matrix in scores])
+        return np.array([rank_one_rate(matrix, self.genuine) for matrix in scores])
+
+    @cached_property
+    def mated_probes(self) -> Floats:
+        """The features of the probes whose person is enrolled."""
+        return np.concatenate([fold.probes for fold in self.folds])[self.truth >= 0]
+
+    @cached_property
+    def own_means(self) -> Floats:
+        """For each of `mated_probes`, the mean of its own class in its fold."""
+        truth = np.split(self.truth, np.cumsum([len(fold.probes) for fold in self.folds]))
+        return np.concatenate([fold.means[own[own >= 0]] for fold, own in zip(self.folds, truth, strict=False)])
 
     @cached_property
     def traces(self) -> Floats:
         """(levels, sets): between-class over within-class scatter."""
-        return traces(self.features, self.labels)
+        return held_out_scatter(self.mated_probes, self.own_means).traces
 
     @cached_property
     def present(self) -> Bools:
-        """(levels, sets): which axes any training scan has."""
-        return np.asarray(~np.isnan(self.features).all(axis=0))
+        """(levels, sets): which components any training scan has."""
+        return np.asarray(~np.isnan(self.target.features).all(axis=0))
 
     @cached_property
-    def signs(self) -> Floats:
-        """(levels, sets): ±1, so that each set's class means correlate positively with the strongest set's."""
-        means = np.nan_to_num(class_means(self.features, self.labels, int(self.labels.max()) + 1))
-        strongest = np.argmax(self.present * (1 + self.accuracies), axis=1)
-        reference = means[:, np.arange(len(strongest)), strongest]
-        return np.where(np.einsum("cls,cl->ls", means - means.mean(axis=0), reference) < 0, -1, 1).astype(np.float32)
+    def features(self) -> Floats:
+        """Each training scan as a fit without it sees it, turned to the components that the method will be used in."""
+        pooled = np.full_like(self.target.features, np.nan)
+        waiting = self._held_out.copy()
+        for fit in self.fold_fits:
+            scans = np.setdiff1d(np.flatnonzero(waiting), fit.rows)
+            shared_rows = np.intersect1d(fit.rows, self.target.rows)
+            waiting[scans] = False
+            for index, levels in enumerate(self.present.T):
+                if len(scans) and len(shared_rows) and levels.any():
+                    source, target = fit.features[:, levels, index], self.target.features[:, levels, index]
+                    pooled[np.ix_(scans, levels, np.array([index]))] = aligned(source, target, shared_rows)[
+                        scans, :, None
+                    ]
+        return pooled[self._held_out]
 
-    @cached_property
-    def halves(self) -> list["Development"]:
-        """The even folds and the odd ones; or twice the whole, if either would have no enrolled probe."""
-        number = np.repeat(np.arange(len(self.folds)), [len(fold.probes) for fold in self.folds])
-        halves = []
-        for half in 0, 1:
-            folds, truth = self.folds[half::2], self.truth[number % 2 == half]
-            if not (truth >= 0).any():
-                return [self, self]
-            probes = np.concatenate([fold.probes for fold in folds])[truth >= 0]
-            halves.append(replace(self, folds=folds, truth=truth, features=probes, labels=truth[truth >= 0]))
-        return halves
+    @property
+    def labels(self) -> Ints:
+        """The class of each row of `features`."""
+        return self.scan_labels[self._held_out]
+
+    def among(self, probes: Bools) -> "Development":
+        """The same folds with only these probes."""
+        kept = np.unique(self.fold_of[probes])
+        folds = [replace(self.folds[n], probes=self.folds[n].probes[probes[self.fold_of == n]]) for n in kept]
+        for fold, number in zip(folds, kept, strict=True):
+            fold.means = self.folds[number].means
+        return replace(self, folds=folds, scans=self.scans[probes], fold_fits=[self.fold_fits[n] for n in kept])
+
+    def without_fold(self, number: int) -> "Development":
+        """What a method may learn from, if it is to be tested on this fold."""
+        others = ~np.isin(self.scans, self.scans[self.fold_of == number])
+        if not (self.truth[others] >= 0).any():
+            others[:] = True
+        return replace(self.among(others), target=self.fold_fits[number])
 
     def shared(self, compute: Callable[["Development"], Any]) -> Any:
         """`compute(self)`, worked out once for all the methods that ask for it."""
@@ -126,6 +184,16 @@ class Development:
     def _shared(self) -> dict[object, Any]:
         return {}
 
+    @cached_property
+    def _held_out(self) -> Bools:
+        """The training scans that the target fit learnt from and some fold's fit did not."""
+        times_learnt = np.bincount(
+            np.concatenate([fit.rows for fit in self.fold_fits]), minlength=len(self.scan_labels)
+        )
+        held_out = times_learnt < len(self.fold_fits)
+        in_target = np.isin(np.arange(len(held_out)), self.target.rows)
+        return held_out & in_target if (held_out & in_target).sum() > 1 else held_out
+
 
 class Method:
     """A way to fuse. Subclass it, and write `fit` and `score`."""
@@ -136,17 +204,31 @@ class Method:
     decides = False
     # False if the scores cannot order the candidates.
     ranks = True
+    # False if `fit` learns so little that it scores the probes that it learnt from no better than new ones.
+    flexible = True
+    # True if a score depends on the other candidates, so that a threshold holds only for a gallery of the same people.
+    needs_whole_gallery = False
+    # The same method fitted to less of the data, where `development_scores` made such fits and they may differ widely.
+    refits_: Sequence["Method"] = ()
 
     def fit(self, development: Development) -> Self:
+        """Learn from the cross-validation on the training scans."""
         return self
 
     def score(self, trial: Trial) -> Floats:
         """(probes, classes); higher is more alike, and NaN is no score."""
         raise NotImplementedError
 
-    def rehearse(self, development: Development) -> Floats:
-        """The development scores on which the threshold is set."""
-        return development.scores(self.score)
+    def development_scores(self, development: Development) -> Floats:
+        """The scores on which the threshold is set. A flexible method is fitted again without each fold."""
+        if not self.flexible:
+            return development.scores(self.score)
+        return np.concatenate(
+            [
+                fold.only_enrolled(copy.deepcopy(self).fit(development.without_fold(number)).score(fold))
+                for number, fold in enumerate(development.folds)
+            ]
+        )
 
     def transform(self, features: Floats) -> Floats | None:
         """(scans, fused features), for a method that has any."""
@@ -154,8 +236,9 @@ class Method:
 
 
 def stack_sets(sets: Sequence[Floats]) -> Floats:
-    """(scans, levels, sets) from one (scans, axes) array a set."""
-    stacked = np.full((len(sets[0]), max(features.shape[1] for features in sets), len(sets)), np.nan, np.float32)
+    """(..., levels, sets) from one (..., components) array a set."""
+    levels = max(features.shape[-1] for features in sets)
+    stacked = np.full((*sets[0].shape[:-1], levels, len(sets)), np.nan, np.float32)
     for index, features in enumerate(sets):
-        stacked[:, : features.shape[1], index] = features
+        stacked[..., : features.shape[-1], index] = features
     return stacked

@@ -101,7 +101,14 @@ def from_npz(path: Path) -> Comparisons:
     """A matrix that `score_output` wrote."""
     arrays = read_npz(path)
     try:
-        return _of_people(path, *(arrays[name] for name in ("scores", "compared", "probe", "real", "model", "claimed")))
+        probe, real, model, claimed = (arrays[name] for name in ("probe", "real", "model", "claimed"))
+        if "compared" in arrays:
+            return _of_people(path, arrays["scores"], arrays["compared"], probe, real, model, claimed)
+        rows, columns = arrays["rows"], arrays["columns"]
+        sides = (probe, rows), (model, columns), (claimed, columns), (real, rows)
+        probes, models, claims, people = (pd.Categorical(ids)[positions] for ids, positions in sides)
+        identities = Identities(probes, models, claims, people)
+        return Comparisons(str(path), arrays["scores"].astype(np.float64), same_id(claims, people), identities)
     except (KeyError, IndexError, ValueError) as error:
         raise FacefuseError(f"{path} is not a score matrix that facefuse wrote.") from error
 

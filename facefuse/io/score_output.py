@@ -1,41 +1,52 @@
-"""Write a matrix of scores. Workers do this, and start sooner for not importing pandas."""
+"""Write a system's scores. Workers do this, and start sooner for not importing pandas."""
 
 import csv
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Bools, Floats, Strings
+from facefuse.arrays import Floats, Ints, Strings
 from facefuse.io.cells import as_text
 from facefuse.io.npz import npz_bytes
 
-# Above this many comparisons, our scores are saved as a matrix in NPZ instead of a row each in CSV.
+# Above this many comparisons, our scores are saved as arrays in NPZ instead of a row each in CSV.
 _MOST_ROWS = 200_000
 
 
-def score_file(
-    scores: Floats, compared: Bools, probes: Strings, real: Strings, models: Strings, claimed: Strings
-) -> tuple[str, bytes]:
-    """A (probes, models) matrix as a file that `read_scores` reads: its extension and its contents."""
-    if compared.sum() > _MOST_ROWS:
-        arrays = {
-            "scores": scores,
-            "compared": compared,
-            "probe": probes,
-            "real": real,
-            "model": models,
-            "claimed": claimed,
-        }
-        return ".npz", npz_bytes(arrays)
+class Side(NamedTuple):
+    """The probes, or the models that they are compared with."""
+
+    ids: Strings
+    subjects: Strings
+    positions: Ints  # for each comparison, which of them it uses
+
+
+def score_file(scores: Floats, probes: Side, models: Side) -> tuple[str, bytes]:
+    """Comparisons in order of probe as a file that `read_scores` reads: its extension and its contents."""
+    if len(scores) > _MOST_ROWS:
+        ids = {"probe": probes.ids, "real": probes.subjects, "model": models.ids, "claimed": models.subjects}
+        return ".npz", npz_bytes(_score_arrays(scores, probes, models) | ids)
 
     # All the scores are formatted in one call, into a template of the ids.
     digits = "%.9g" if scores.dtype == np.float32 else "%r"
-    endings = np.array([f",{cells},{digits}\n" for cells in _csv_cells(claimed, models)], object)
+    endings = np.array([f",{cells},{digits}\n" for cells in _csv_cells(models.subjects, models.ids)], object)
+    by_probe = np.split(endings[models.positions], probes.positions.searchsorted(np.arange(1, len(probes.ids))))
     template = "".join(
-        cells.join(["", *endings[chosen]]) for cells, chosen in zip(_csv_cells(real, probes), compared, strict=True)
+        cells.join(["", *own]) for cells, own in zip(_csv_cells(probes.subjects, probes.ids), by_probe, strict=True)
     )
     header = "probe_subject_id,probe_template_id,bio_ref_subject_id,bio_ref_template_id,score\n"
-    return ".csv", (header + template % tuple(scores[compared].tolist())).encode()
+    return ".csv", (header + template % tuple(scores.tolist())).encode()
+
+
+def _score_arrays(scores: Floats, probes: Side, models: Side) -> dict[str, np.ndarray]:
+    """A matrix and its mask; or, where most of it would be empty, a list with each score's row and column."""
+    shape, cells = (len(probes.ids), len(models.ids)), (probes.positions, models.positions)
+    if 10 * len(scores) < shape[0] * shape[1]:
+        return {"scores": scores, "rows": probes.positions, "columns": models.positions}
+    matrix, compared = np.full(shape, np.nan, scores.dtype), np.zeros(shape, bool)
+    matrix[cells], compared[cells] = scores, True
+    return {"scores": matrix, "compared": compared}
 
 
 def _csv_cells(*columns: Strings) -> list[str]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats
-from facefuse.metrics.rates import Scores
+from facefuse.metrics.rates import AS_GOOD_AS_INFINITE, Scores
 
 _MOST_SCORES = 50_000
 
@@ -40,7 +40,7 @@ def calibrate(scores: Scores) -> Calibration:
 
 def _finite(scores: Floats) -> Floats:
     """An infinite score is only the most extreme one: it lies one standard deviation beyond the finite ones."""
-    finite = scores[np.isfinite(scores)]
+    finite = scores[np.abs(scores) < AS_GOOD_AS_INFINITE]
     if not len(finite):
         return np.sign(scores)
     margin = finite.std() or 1.0
@@ -52,14 +52,15 @@ def bayes_threshold(prior: float = 0.5, cost_fa: float = 1.0, cost_fr: float = 1
     return float(np.log((1 - prior) * cost_fa / (prior * cost_fr)))
 
 
-class Promise(NamedTuple):
-    """A threshold on calibrated scores, and the rates that it gave on the scores that it was set on."""
+class OperatingPoint(NamedTuple):
+    """A threshold on calibrated scores, and the development scores that give its expected rates."""
 
     calibration: Calibration
     threshold: float
     development: Scores  # calibrated
 
     def columns(self) -> dict[str, float]:
+        """As results.csv has them."""
         rates = self.development.rates(self.threshold)
         return {"threshold": self.threshold, "promised_fmr": rates.fmr, "promised_fnmr": rates.fnmr}
 
@@ -72,13 +73,13 @@ class Policy(NamedTuple):
     cost_fa: float | None = None
     cost_fr: float | None = None
 
-    def promise(self, genuine: Floats, impostor: Floats, votes: bool) -> Promise:
+    def operating_point(self, genuine: Floats, impostor: Floats, votes: bool) -> OperatingPoint:
         """From development scores. Votes are accepted above one half, whatever the policy."""
         scores = Scores(genuine, impostor)
         calibration, threshold = (Calibration(), 0.5) if votes else self.fit(scores)
         if calibration != Calibration():
             scores = Scores(calibration(genuine), calibration(impostor))
-        return Promise(calibration, threshold, scores)
+        return OperatingPoint(calibration, threshold, scores)
 
     def fit(self, development: Scores) -> tuple[Calibration, float]:
         """The calibration, and the threshold on calibrated scores. The equal-error point needs no calibration."""

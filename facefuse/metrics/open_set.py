@@ -1,4 +1,4 @@
-"""Identification when a probe may be a stranger."""
+"""Identification when a probe may be non-mated, that is, of someone who is not enrolled."""
 
 import numpy as np
 
@@ -12,22 +12,23 @@ def tail_threshold(impostor: Floats, fmr: float) -> float:
 
     Where too few scores lie beyond it to tell, it is read from an exponential tail fitted to the highest ones.
     """
-    count = min(_TAIL_SCORES, len(impostor) // 5)
-    if count == 0 or fmr * len(impostor) >= count:
-        return float(np.quantile(impostor, 1 - fmr, method="higher"))
-    base = impostor[-count - 1]
-    return float(base + (impostor[-count:] - base).mean() * np.log(count / (fmr * len(impostor))))
+    counted = float(np.quantile(impostor, 1 - fmr, method="higher"))
+    base = impostor[-min(_TAIL_SCORES, len(impostor) // 5) - 1]
+    excess = impostor[impostor > base] - base  # ties, as among votes, may leave fewer than were asked for
+    if fmr * len(impostor) >= len(excess):
+        return counted
+    return float(base + excess.mean() * np.log(len(excess) / (fmr * len(impostor))))
 
 
-def identification_threshold(impostor: Floats, false_alarms: float, gallery_size: int) -> float:
-    """The threshold at which this share of strangers matches anyone in a gallery."""
-    return tail_threshold(impostor, 1 - (1 - false_alarms) ** (1 / max(gallery_size, 1)))
+def identification_threshold(impostor: Floats, fpir: float, gallery_size: int) -> float:
+    """The threshold at which this share of non-mated probes matches anyone in a gallery."""
+    return tail_threshold(impostor, 1 - (1 - fpir) ** (1 / max(gallery_size, 1)))
 
 
-def detection_rates(own: Floats, first: Floats, strangers: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-    """At each threshold: the share of enrolled probes named rightly, and the share of strangers named at all.
+def detection_rates(own: Floats, first: Floats, non_mated: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
+    """At each threshold: the share of mated probes named rightly, and the share of non-mated ones named at all.
 
-    `own` is each enrolled probe's genuine score, `first` its rank-1 credit, and `strangers` each stranger's top score.
+    `own` is each mated probe's genuine score, `first` its rank-1 credit, and `non_mated` the others' top scores.
     """
     above = thresholds[:, None]
-    return ((own > above) * first).mean(axis=1), (strangers > above).mean(axis=1)
+    return ((own > above) * first).mean(axis=1), (non_mated > above).mean(axis=1)

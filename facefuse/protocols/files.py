@@ -1,29 +1,23 @@
 """Files that fix a protocol: roles, assignments and pairs."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from facefuse.arrays import Bools, Ints, Strings
+from facefuse.arrays import Ints, Strings
 from facefuse.datasets.dataset import Dataset
 from facefuse.errors import FacefuseError, some
 from facefuse.io.scores import read_matrix
 from facefuse.io.tables import Table
+from facefuse.protocols.split import Roles
 
 ROLES = ("train", "gallery", "probe")
 _PROBE_COLUMNS, _GALLERY_COLUMNS = ("probe", "query"), ("gallery", "target", "reference")
 
 
-class Roles(NamedTuple):
-    train: Ints
-    gallery: Ints
-    probes: Ints
-    fold: Ints | None = None
-
-
 def parse_roles(cells: Strings, scans: Ints, dataset: Dataset, origin: str) -> Roles:
+    """From a cell for each of `scans` that holds its role, or two joined by a plus sign."""
     roles = [cell.lower().split("+") for cell in cells]
     wrong = [
         f"{dataset.ids[scan]} ('{cell}')"
@@ -39,6 +33,7 @@ def parse_roles(cells: Strings, scans: Ints, dataset: Dataset, origin: str) -> R
 
 
 def read_assignments(path: Path, dataset: Dataset, encoding: str | None) -> list[Roles]:
+    """The roles in each repeat of an earlier run's assignments.csv."""
     table = Table(path, encoding, header_with=("role",))
     repeat, scan, role, fold = map(table.column, ("repeat", "scan", "role", "fold"))
     if repeat is None or scan is None or role is None:
@@ -59,8 +54,8 @@ def read_assignments(path: Path, dataset: Dataset, encoding: str | None) -> list
     return repeats
 
 
-def read_pairs(path: Path, dataset: Dataset, encoding: str | None) -> tuple[Ints, Ints, Bools]:
-    """The probes, the gallery scans, and which of them to compare: from a list of pairs, or from a mask."""
+def read_pairs(path: Path, dataset: Dataset, encoding: str | None) -> tuple[Ints, Ints]:
+    """The probe and the gallery scan of each comparison, from a list of pairs or from a mask."""
     table = Table(path, encoding, header_with=_PROBE_COLUMNS + _GALLERY_COLUMNS)
     first, second = table.column(*_PROBE_COLUMNS), table.column(*_GALLERY_COLUMNS)
     if None in (first, second) and table.width > 2 and (table.width > 3 or dataset.find(table.header[0]) is None):
@@ -71,27 +66,22 @@ def read_pairs(path: Path, dataset: Dataset, encoding: str | None) -> tuple[Ints
         columns = np.array([dataset.find(name) for name in column_ids])
         if len(set(rows)) < len(rows) or len(set(columns)) < len(columns):
             raise FacefuseError(f"{path} names a scan in two rows or in two columns. Keep one.")
-        mask = (cells != 0) & ~np.isnan(cells)
-        return np.sort(rows), np.sort(columns), mask[np.argsort(rows)][:, np.argsort(columns)]
+        in_row, in_column = np.nonzero((cells != 0) & ~np.isnan(cells))
+        return rows[in_row], columns[in_column]
     if table.width < 2:
         raise FacefuseError(
             f"{path} needs the columns 'probe' and 'gallery', or a matrix with scan ids in its first row and column."
         )
     frame = table.read(range(table.width), header=all(dataset.find(cell) is None for cell in table.header))
     sides = (first, second) if first is not None and second is not None else (0, 1)
-    (probes, rows), (gallery, columns) = (
-        np.unique(_positions(table, frame[side], dataset), return_inverse=True) for side in sides
-    )
-    mask = np.zeros((len(probes), len(gallery)), bool)
-    mask[rows, columns] = True
-    return probes, gallery, mask
+    return _positions(table, frame[sides[0]], dataset), _positions(table, frame[sides[1]], dataset)
 
 
 def _positions(table: Table, names: pd.Series, dataset: Dataset) -> Ints:
     found = [dataset.find(name) for name in names.cat.categories]
     positions = np.array([-1 if position is None else position for position in found], np.int64)[names.cat.codes]
     if len(unknown := names[positions < 0]):
-        more = f", nor do {len(unknown) - 1} more rows" * (len(unknown) > 1)
+        more = f", nor do {len(unknown) - 1} more rows" if len(unknown) > 1 else ""
         raise table.error(
             unknown.index[0],
             f"'{unknown.iloc[0]}' names no one scan of {dataset.origin}{more}. Use ids such as {dataset.ids[0]}.",

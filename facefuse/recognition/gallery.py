@@ -15,17 +15,16 @@ import numpy as np
 from facefuse.arrays import Floats
 from facefuse.config.loading import build_config
 from facefuse.config.schema import Config, DatasetConfig
-from facefuse.config.systems import fusion_rows, single_rows
+from facefuse.config.systems import fusion_systems, single_systems, training_settings
 from facefuse.datasets.dataset import Dataset, ScanFile
 from facefuse.errors import FacefuseError, suggest
-from facefuse.evaluation.fitted import Row
-from facefuse.evaluation.recognizer import Recognizer
-from facefuse.experiment.study import recipe_of
 from facefuse.faces.detection import OK, is_same_scan
 from facefuse.faces.processing import process_scan
 from facefuse.faces.store import ScanStore, as_columns, digest_scans
+from facefuse.fusion.specification import SystemSpec
 from facefuse.io.atomic import TEMPORARY, write_atomic
 from facefuse.io.npz import npz_bytes, read_npz
+from facefuse.recognition.recognizer import Recognizer
 from facefuse.runtime.fingerprints import plug_in_fingerprints, plug_ins
 from facefuse.runtime.locks import changing
 from facefuse.runtime.workers import Workers, run_task
@@ -179,7 +178,7 @@ class Gallery:
         self._checked_plug_ins()
         numbers = {subject: number for number, subject in enumerate(self.people)}
         labels = np.array([numbers[subject] for subject in self.subjects], np.int64)
-        return run_task(lambda: Recognizer(self.sets, labels, self._system, recipe_of(self.config)))
+        return run_task(lambda: Recognizer(self.sets, labels, self._system, training_settings(self.config)))
 
     def identify(self, scan: str | Path, far: float = 0.01, load_options: DatasetConfig | None = None) -> Match:
         """`far` is the share of people who are not enrolled that may match anyone at all."""
@@ -194,9 +193,9 @@ class Gallery:
         return match._replace(candidates=[candidate for candidate in match.candidates if candidate[0] == subject])
 
     @property
-    def _system(self) -> Row:
+    def _system(self) -> SystemSpec:
         """The row named `best`, or else the last method."""
-        rows = fusion_rows(self.config) or single_rows(self.config)[:1]
+        rows = fusion_systems(self.config) or single_systems(self.config)[:1]
         return next((row for row in rows if row.name == "best"), rows[-1])
 
     def _checked_plug_ins(self) -> dict[str, str]:

@@ -67,10 +67,12 @@ def styled() -> Iterator[None]:
         yield
 
 
-def draw_files(draw: Callable[[], Figure], synthetic: bool) -> tuple[bytes, bytes]:
+def draw_files(draw: Callable[[], Figure], synthetic: bool, footnote: str) -> tuple[bytes, bytes]:
     """The figure as PNG and as PDF."""
     with styled():
         figure = draw()
+        if footnote:
+            figure.text(0.005, 0.005, footnote, ha="left", va="bottom", size=6, color="#666666")
         if synthetic:
             figure.text(0.995, 0.005, "synthetic faces", ha="right", va="bottom", size=7, color="#666666")
         return _encode(figure, "png"), _encode(figure, "pdf")

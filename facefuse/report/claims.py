@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facefuse.evaluation.bootstrap import Estimate
 from facefuse.evaluation.missing import Condition
-from facefuse.evaluation.statistics import Estimate
 from facefuse.report.evidence import PAPER_METHODS, Evidence, Results
 from facefuse.report.numbers import percent, points, ratio_label
 from facefuse.report.phrases import BASELINE_RULES

@@ -11,7 +11,7 @@ from facefuse.evaluation.missing import Condition
 from facefuse.experiment.results import condition_columns
 from facefuse.report.evidence import Evidence, Results
 from facefuse.report.numbers import points
-from facefuse.report.table import Table
+from facefuse.report.table_files import Table
 
 _COLUMNS = ["ratio", "method", "missing", "reference", "metric", "difference", "low", "high"]
 

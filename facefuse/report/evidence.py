@@ -1,19 +1,19 @@
 """The results of a run with their uncertainty, as the claims, tables and figures ask for them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from facefuse.evaluation.measure import COUNTS, Tally
-from facefuse.evaluation.missing import Condition
-from facefuse.evaluation.statistics import Bootstrap, Estimate, error_bound
-from facefuse.experiment.evaluated import Evaluation
+from facefuse.arrays import Floats
+from facefuse.evaluation.bootstrap import Bootstrap, Estimate, rate_interval
+from facefuse.evaluation.missing import INTACT, Condition
+from facefuse.evaluation.subject_counts import SubjectCounts
+from facefuse.experiment.repeats import Evaluation
 from facefuse.experiment.study import Study
 from facefuse.report.palette import looks_of
 from facefuse.report.phrases import at_ratio
 
-INTACT = Condition()
 PAPER_METHODS = ("concat", "rrw", "mrrw", "flda", "dt-literal", "dt")
 _MOST_LINES = 10
 
@@ -21,7 +21,8 @@ _MOST_LINES = 10
 class Results:
     """One evaluation."""
 
-    def __init__(self, evaluation: Evaluation, bootstrap: Bootstrap) -> None:
+    def __init__(self, evaluation: Evaluation, bootstrap: Bootstrap, far: float | None) -> None:
+        self._far = far
         self.evaluation, self.ratio, self._bootstrap = evaluation, evaluation.ratio, bootstrap
         self.index = {test: index for index, test in enumerate(evaluation.tests)}
         self._estimates: dict[tuple[str, str, Condition], Estimate] = {}
@@ -34,30 +35,30 @@ class Results:
         return [method for each, method in self.index if each == condition]
 
     def mean(self, name: str, method: str, condition: Condition = INTACT) -> float:
-        return float(
-            np.mean([rates[self.index[condition, method]].get(name, np.nan) for rates in self.evaluation.rates])
-        )
+        """A column of results.csv."""
+        return float(self._by_repeat(name, method, condition).mean())
 
-    def tally(self, method: str, condition: Condition = INTACT) -> Tally:
-        return self.evaluation.tallies[self.index[condition, method]]
+    def counts(self, method: str, condition: Condition = INTACT) -> SubjectCounts:
+        return self.evaluation.counts[self.index[condition, method]]
 
     def count(self, name: str, method: str) -> float:
-        """One of `COUNTS`, in a repeat."""
-        return float(self.tally(method).counts[:, COUNTS.index(name)].sum() / len(self.evaluation.rates))
+        """One of the fields of `SubjectCounts`, summed over the people in a repeat."""
+        return float(getattr(self.counts(method), name).sum() / len(self.evaluation.rates))
 
     def estimate(self, name: str, method: str, condition: Condition = INTACT) -> Estimate:
+        """A rate with its bootstrap draws."""
         key = name, method, condition
         if key not in self._estimates:
-            self._estimates[key] = self._bootstrap.rate(
-                name, self.tally(method, condition), self.mean(name, method, condition)
-            )
+            by_repeat = self._by_repeat(name, method, condition)
+            self._estimates[key] = self._bootstrap.rate(name, self.counts(method, condition), by_repeat, self._far)
         return self._estimates[key]
 
     def interval(self, name: str, method: str) -> tuple[float, float]:
-        """It reaches at least as far as the bound for no errors, which a bootstrap of few errors does not."""
-        low, high = self.estimate(name, method).interval()
-        bound = error_bound(self.count({"accuracy": "probes", "far": "impostor"}.get(name, "genuine"), method))
-        return (min(low, 1 - bound), high) if name == "accuracy" else (low, max(high, bound))
+        """The 95 % interval of a rate on intact scans."""
+        return rate_interval(name, self.estimate(name, method), self.counts(method), len(self.evaluation.rates))
+
+    def _by_repeat(self, name: str, method: str, condition: Condition) -> Floats:
+        return np.array([rates[self.index[condition, method]].get(name, np.nan) for rates in self.evaluation.rates])
 
     def trace(self, index: int) -> Estimate:
         terms = self.evaluation.traces[:, index]
@@ -70,15 +71,16 @@ class Evidence:
 
     def __init__(self, study: Study, evaluations: Sequence[Evaluation], stress: Evaluation | None) -> None:
         self.study, self.config, self.sets = study, study.config, study.config.sets
-        bootstrap = Bootstrap(len(study.dataset.people), study.config.protocol.seed)
-        self.by_ratio = [Results(each, bootstrap) for each in sorted(evaluations, key=lambda each: -(each.ratio or 0))]
-        self.top, self.stress = self.by_ratio[0], Results(stress, bootstrap) if stress else None
+        bootstrap = Bootstrap(len(study.dataset.people), len(study.design.splits), study.config.protocol.seed)
+        results = partial(Results, bootstrap=bootstrap, far=study.config.decision.far)
+        self.by_ratio = [results(each) for each in sorted(evaluations, key=lambda each: -(each.ratio or 0))]
+        self.top, self.stress = self.by_ratio[0], results(stress) if stress else None
         self.methods = self.top.methods()
         self.fusions = [
             name for name in self.methods if name not in self.sets and name.rpartition("-")[0] not in self.sets
         ]
         self.reference = self.config.report.reference if self.config.report.reference in self.methods else self.sets[0]
-        self.strangers = self.top.mean("strangers", self.reference)  # probes in a repeat; NaN in a closed set
+        self.non_mated = self.top.mean("strangers", self.reference)  # probes in a repeat; NaN in a closed set
         self.looks, self.at_top = looks_of(self.methods, self.sets), at_ratio(self.top.ratio)
 
     @cached_property

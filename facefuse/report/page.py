@@ -16,7 +16,7 @@ from facefuse.report.canvas import Plot
 from facefuse.report.claims import TREES, Claim
 from facefuse.report.evidence import Evidence
 from facefuse.report.numbers import percent, points
-from facefuse.report.table import Table
+from facefuse.report.table_files import Table
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "trimesh", "pandas", "matplotlib")
 

@@ -1,6 +1,6 @@
 """Wording that the claims, tables, figures and the terminal share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from facefuse.evaluation.missing import Condition
 from facefuse.report.numbers import ratio_label
@@ -9,8 +9,8 @@ BASELINE_RULES = {"fill": "get the training mean", "present": "use what is prese
 
 
 def describe(condition: Condition, target: str) -> str:
-    if condition.hidden:
-        return f"with the region behind a {condition.hidden} cut out of every probe"
+    if condition.occlusion:
+        return f"with the region behind a {condition.occlusion} cut out of every probe"
     return (
         f"with {100 * condition.fraction:g} % of {target}'s axes gone from "
         f"{100 * condition.samples:g} % of the scans; the baselines {BASELINE_RULES[condition.baselines]}"
@@ -19,6 +19,12 @@ def describe(condition: Condition, target: str) -> str:
 
 def at_ratio(ratio: float | None) -> str:
     return "" if not ratio else " at full size" if ratio == 100 else f" at a ratio of {ratio_label(ratio)}"
+
+
+def at_point(point: Mapping[str, object]) -> str:
+    """Which point of a sweep is shown; empty without a sweep."""
+    values = ", ".join(f"{key} = {value}" for key, value in point.items())
+    return f"At the sweep's first point: {values}." if point else ""
 
 
 def tree_legend(methods: Iterable[str]) -> str:

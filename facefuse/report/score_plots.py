@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from facefuse.metrics.rates import Scores
 from facefuse.report.canvas import log_percent, probit_percent, save, styled
-from facefuse.report.charts import draw_histogram
+from facefuse.report.chart_drawing import draw_histogram
 from facefuse.report.palette import GENUINE, IMPOSTOR
 
 

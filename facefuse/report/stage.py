@@ -3,8 +3,8 @@
 import pandas as pd
 
 from facefuse.experiment.experiment import Experiment, StageResult
+from facefuse.experiment.planning import Selection
 from facefuse.experiment.stages.evaluate import evaluate
-from facefuse.experiment.study import Selection
 
 
 def report(experiment: Experiment, selection: Selection) -> StageResult:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from facefuse.evaluation.missing import Condition
+from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.report.claims import Claim
-from facefuse.report.evidence import INTACT, Evidence, Results
+from facefuse.report.evidence import Evidence, Results
 from facefuse.report.numbers import percent, rate_of, ratio_label
 from facefuse.report.phrases import describe, tree_legend
-from facefuse.report.table import Table
+from facefuse.report.table_files import Table
 
 
 class Confusion(NamedTuple):
@@ -159,7 +159,7 @@ def open_set_table(evidence: Evidence) -> Table:
     keys, top = ("dir", "fpir", "dir_at_0.01", "dir_at_0.1"), evidence.top
     data = pd.DataFrame([{"method": name, **{key: top.mean(key, name) for key in keys}} for name in evidence.ranking])
     caption = (
-        f"In %, with {evidence.strangers:.0f} probes of strangers in a repeat. "
+        f"In %, with {evidence.non_mated:.0f} probes of strangers in a repeat. "
         "The first two columns are at a threshold set beforehand to name "
         f"{100 * (evidence.config.decision.far or 0.01):g} % of strangers."
     )

@@ -19,7 +19,7 @@ def assignments():
 
 def test_a_split_column_fixes_the_roles():
     write_tables(SETS, LABELS, split=FIXED)
-    assert "new to the axes" in " ".join(cli("evaluate").stdout.split())
+    assert "Subject-disjoint" in " ".join(cli("evaluate").stdout.split())
     assert (results()["probes"]["dt"], results()["repeats"]["dt"]) == (56, 1)
     assert (assignments().query("role == 'train'").groupby("person")["fold"].nunique() == 1).all()
 
@@ -46,9 +46,8 @@ def test_a_group_never_straddles_a_split_or_a_fold(shared):
     write_tables(SETS, LABELS, "protocol: {group: session, train: 4}", session=session)
     cli("evaluate")
     table = assignments().fillna(-1)
-    assert (
-        table.groupby(["repeat", session[table["person"] * 8 + table["place"]]])[["role", "fold"]].nunique() == 1
-    ).all(axis=None)
+    own_session = ["repeat", "person", session[table["person"] * 8 + table["place"]]]
+    assert (table.groupby(own_session)[["role", "fold"]].nunique() == 1).all(axis=None)
 
 
 def test_training_sets_grow_one_inside_the_next():

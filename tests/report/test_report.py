@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from facefuse.evaluation.statistics import Estimate
+from facefuse.evaluation.bootstrap import Estimate
 from facefuse.report.claims import CLOSE, FAILS, HOLDS, UNTESTED, judge
 from facefuse.report.numbers import rate_of
-from facefuse.report.table import Table
+from facefuse.report.table_files import Table
 from tests.support import SMALL, classes, cli, write_tables
 
 ODD = "<b>=1+1_&%"
@@ -68,7 +68,7 @@ def test_the_page_in_a_browser(run, width):
     text = opened(run / "report.html", width)
     assert all(
         part in text
-        for part in (ODD, "A demonstration", "Closed set", "do not compare with published", "Table 3", "Data hash")
+        for part in (ODD, "A demonstration", "people also trained", "do not compare with published", "Table 3", "Data hash")
     )
 
 
@@ -130,5 +130,5 @@ def test_a_rate_is_no_finer_than_its_count():
 
 
 def test_latex_is_booktabs():
-    text = Table("t", "Title", "5 %.", ["a", "b"], [["[x]", "1"]]).files(synthetic=False)["t.tex"].decode()
+    text = Table("t", "Title", "5 %.", ["a", "b"], [["[x]", "1"]]).files(synthetic=False, point={})["t.tex"].decode()
     assert "\\toprule\na & b \\\\\n\\midrule\n{[}x{]} & 1 \\\\\n\\bottomrule" in text

@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from facefuse.experiment import results
-from facefuse.experiment.evaluated import Evaluation
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
-from facefuse.experiment.study import Selection, Study
+from facefuse.experiment.planning import Selection
+from facefuse.experiment.repeats import Evaluation
+from facefuse.experiment.study import Study
 from facefuse.io.tables import csv_bytes
 from facefuse.runtime.output import file_name
 

@@ -1,86 +1,97 @@
 """`extract` and `fuse`, which show the first split."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from facefuse.config.systems import fusion_rows, single_rows
-from facefuse.evaluation.fitted import Fitted, Recipe, Row, Samples
-from facefuse.evaluation.missing import Condition
-from facefuse.evaluation.splits import Split
+from facefuse.arrays import Floats
+from facefuse.config.systems import fusion_systems, single_systems
+from facefuse.evaluation.ground_truth import GroundTruth
+from facefuse.evaluation.missing import INTACT
+from facefuse.evaluation.repeat import Plan
+from facefuse.evaluation.split_run import Samples, SplitRun, train_on
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
-from facefuse.experiment.study import Selection
+from facefuse.experiment.planning import Selection, fitted_to
+from facefuse.fusion.specification import SystemSpec
 from facefuse.fusion.tree import Tree
 from facefuse.io.npz import npz_bytes
 from facefuse.io.tables import csv_bytes
-from facefuse.metrics.identification import rank_credit
+from facefuse.metrics.identification import rank_rates
+from facefuse.protocols.split import Split
+
+
+class _Shown(NamedTuple):
+    """What one system gives on the first split."""
+
+    scores: Floats  # (probes, candidates)
+    candidates: np.ndarray  # a scan of each
+    features: Floats | None  # of every scan
+    accuracy: float
+    tree: pd.DataFrame | None
 
 
 def extract(experiment: Experiment, selection: Selection) -> StageResult:
-    sets = experiment.study.config.sets
-    return _first_split(experiment, selection, "extract", "features", single_rows(experiment.study.config)[: len(sets)])
+    """Write each set's features."""
+    config = experiment.study.config
+    return _first_split(experiment, selection, "extract", single_systems(config)[: len(config.sets)])
 
 
 def fuse(experiment: Experiment, selection: Selection) -> StageResult:
+    """Write each method's fused features and scores."""
     config = experiment.study.config
-    rows = [row for row in single_rows(config) if row.name in selection.methods]
-    rows += fusion_rows(config, selection.methods)
-    return _first_split(experiment, selection, "fuse", "fused", rows or single_rows(config))
+    systems = [spec for spec in single_systems(config) if spec.name in selection.methods]
+    systems += fusion_systems(config, selection.methods)
+    return _first_split(experiment, selection, "fuse", systems or single_systems(config))
 
 
-def _first_split(experiment: Experiment, selection: Selection, stage: str, folder: str, rows: list[Row]) -> StageResult:
-    study = experiment.study
-    ratios = study.ratios(selection)
+def _first_split(experiment: Experiment, selection: Selection, stage: str, systems: list[SystemSpec]) -> StageResult:
+    study, output = experiment.study, experiment.output
+    folder, name_column = ("fused", "method") if stage == "fuse" else ("features", "set")
+    ratios, split = study.ratios(selection), study.design.splits[0]
+    plan = fitted_to(study.design, study.plan(selection)._replace(systems=tuple(systems)))
     study.prepare(ratios)
-    tasks = (
-        partial(fit_first_split, study.samples(ratio), study.design.splits[0], study.recipe, rows) for ratio in ratios
-    )
-    fits = dict(experiment.workers.map("Ratios", tasks, len(ratios)))
+    tasks = (partial(_show, study.samples(ratio), split, plan) for ratio in ratios)
+    by_ratio = dict(experiment.workers.map("Ratios", tasks, len(ratios)))
     failures, table = experiment.begin_writing(), []
-    split, scans = study.design.splits[0], np.arange(len(study.dataset.ids))
+    ids, subjects = np.array(study.dataset.ids), np.array(study.dataset.subjects)
     roles = np.select(
-        [np.isin(scans, each) for each in (split.train, split.probes, split.gallery)],
+        [np.isin(np.arange(len(ids)), each) for each in (split.train, split.probes, split.gallery)],
         ["train", "probe", "gallery"],
         "unused",
     )
     for index, ratio in enumerate(ratios):
-        for row, (arrays, summary, tree) in zip(rows, fits[index], strict=True):
-            name = f"{folder}/{ratio_folder(ratio)}/{row.name}"
-            arrays["candidate"] = np.array(study.dataset.subjects)[arrays["candidate"]]
-            arrays["probe"] = np.array(study.dataset.ids)[split.probes]
-            kept = {key: array for key, array in arrays.items() if stage == "fuse" or key == "features"}
-            experiment.output.write(
-                stage, f"{name}.npz", npz_bytes({**kept, **study.dataset.identities(), "role": roles})
-            )
-            if tree is not None:
-                experiment.output.write(stage, f"{name}.csv", csv_bytes(tree))
-            table.append({"ratio": ratio, "method" if stage == "fuse" else "set": row.name, **summary})
+        for spec, shown in zip(plan.systems, by_ratio[index], strict=True):
+            name = f"{folder}/{ratio_folder(ratio)}/{spec.name}"
+            arrays: dict[str, Any] = {} if shown.features is None else {"features": shown.features}
+            if stage == "fuse":
+                arrays |= {"scores": shown.scores, "candidate": subjects[shown.candidates], "probe": ids[split.probes]}
+            output.write(stage, f"{name}.npz", npz_bytes({**arrays, **study.dataset.identities(), "role": roles}))
+            if shown.tree is not None:
+                output.write(stage, f"{name}.csv", csv_bytes(shown.tree))
+            width = np.nan if shown.features is None else shown.features.shape[1]
+            table.append({"ratio": ratio, name_column: spec.name, "features": width, "accuracy": shown.accuracy})
     return StageResult(pd.DataFrame(table), f"{folder}/", failures)
 
 
-def fit_first_split(
-    samples: Samples, split: Split, recipe: Recipe, rows: list[Row]
-) -> list[tuple[dict[str, Any], dict[str, Any], pd.DataFrame | None]]:
-    """For each row: its arrays, a summary, and for a tree its levels."""
-    fitted, fits = Fitted(samples, split, recipe, 0), []
-    genuine = samples.labels[split.probes, None] == samples.labels[fitted.candidates]
-    for row in rows:
-        method, _, trial = fitted.prepare(row, Condition())
-        arrays: dict[str, Any] = {
-            "scores": fitted.spread(trial.only_enrolled(method.score(trial)), Condition()),
-            "candidate": fitted.candidates,
-        }
-        stacked = fitted.features(row)[1]
-        stacked[split.probes] = fitted.features(row, "")[1][split.probes]
-        summary: dict[str, Any] = {"features": np.nan}
+def _show(samples: Samples, split: Split, plan: Plan) -> list[_Shown]:
+    run = SplitRun(samples, split, train_on(samples, split, plan.settings)[0], plan.missing_target, (plan.seed, 0))
+    sides = samples.labels[split.probes], samples.labels[run.candidates]
+    truth = GroundTruth(*sides, *split.pairs) if split.pairs else GroundTruth.of_matrix(*sides)
+    everyone, probes = samples.scans(np.arange(len(samples.labels))), samples.scans(split.probes, "")
+    shown = []
+    for spec in plan.systems:
+        system = run.train(spec, INTACT)
+        method, scores = system.method, run.score(system, INTACT).ravel()
+        matrix = np.full((len(split.probes), len(run.candidates)), np.nan, scores.dtype)
+        matrix[truth.rows, truth.columns] = scores
+        stacked = system.probe(everyone)
+        stacked[split.probes] = system.probe(probes)
         if (features := method.transform(stacked)) is not None:
             features[np.isnan(stacked).all(axis=(1, 2))] = np.nan
-            arrays["features"] = features[:, ~np.isnan(features).all(axis=0)]
-            summary["features"] = arrays["features"].shape[1]
-        summary["accuracy"] = (
-            rank_credit(arrays["scores"], genuine)[genuine.any(axis=1)].mean() if method.ranks else np.nan
-        )
-        fits.append((arrays, summary, pd.DataFrame(method.levels(row.sets)) if isinstance(method, Tree) else None))
-    return fits
+            features = features[:, ~np.isnan(features).all(axis=0)]
+        accuracy = rank_rates(scores, truth.genuine, truth.rows, 1)[0] if method.ranks else np.nan
+        tree = pd.DataFrame(method.levels(spec.sets)) if isinstance(method, Tree) else None
+        shown.append(_Shown(matrix, run.candidates, features, accuracy, tree))
+    return shown

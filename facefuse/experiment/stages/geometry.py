@@ -8,7 +8,7 @@ import pandas as pd
 
 from facefuse.datasets.dataset import Dataset, without_extension
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
-from facefuse.experiment.study import Selection
+from facefuse.experiment.planning import Selection
 from facefuse.io.npz import npz_bytes
 from facefuse.io.pictures import contact_sheet
 from facefuse.runtime.cache import Record, key_of

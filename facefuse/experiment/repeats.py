@@ -1,4 +1,4 @@
-"""The outcome of all the repeats at one ratio, as the cache holds it and as the tables read it."""
+"""A repeat as a task, and all the repeats at one ratio as the cache holds them and as the tables read them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from facefuse.arrays import Floats, Ints, Strings
-from facefuse.evaluation.fitted import Samples
-from facefuse.evaluation.measure import Tally
 from facefuse.evaluation.missing import Condition
-from facefuse.evaluation.repeat import Outcome, Plan, run_repeat
-from facefuse.evaluation.splits import Split
-from facefuse.io.score_output import score_file
+from facefuse.evaluation.repeat import Outcome, Plan, ScoreList, run_repeat
+from facefuse.evaluation.split_run import Samples
+from facefuse.evaluation.subject_counts import SubjectCounts
+from facefuse.io.score_output import Side, score_file
+from facefuse.protocols.split import Split
 from facefuse.runtime.cache import Record
 
 Ratio = float | None  # None where there are no meshes
@@ -19,18 +19,19 @@ Repeat = tuple[Outcome, dict[str, bytes]]
 
 
 class Evaluation:
-    """`tests` are (condition, method), and index the other fields."""
+    """All the repeats at one ratio. `tests` are (condition, method), and index the other fields."""
 
     def __init__(self, ratio: Ratio, plan: Plan, record: Record) -> None:
         facts, arrays = record
         self.ratio = ratio
-        self.tests: list[tuple[Condition, str]] = [(condition, row.name) for condition, row in plan.tests()]
+        self.tests: list[tuple[Condition, str]] = [(condition, spec.name) for condition, spec in plan.tests()]
         self.rates: list[list[dict[str, float]]] = facts["rates"]  # by repeat, then test
         self.breakdowns: list[list[list[dict[str, Any]]]] = facts["breakdowns"]
         self.seconds: dict[str, float] = facts["seconds"]
         # Copies, so that the record's memory is freed once the score files are written.
-        self.tallies = [
-            Tally(*(arrays[name][test].copy() for name in Tally._fields)) for test in range(len(self.tests))
+        self.counts = [
+            SubjectCounts(*(arrays[name][test].copy() for name in SubjectCounts._fields))
+            for test in range(len(self.tests))
         ]
         self.confusions: Ints = arrays["confusions"].copy()  # (repeats, tests, scans)
         self.traces: Floats = arrays["traces"].copy()  # (repeats, sets, people)
@@ -50,24 +51,38 @@ def repeat_task(
 ) -> Repeat:
     """With `names`, the scans' ids and subjects, the scores come back as files."""
     outcome, files = run_repeat(samples, split, plan, repeat, breakdown, keep_scores=names is not None), {}
-    while names and outcome.matrices:
-        (name, (scores, compared, probes, candidates)), (ids, subjects) = outcome.matrices.popitem(), names
-        models = ids if split.pairs is not None and name.endswith("-probe") else subjects
-        sides = ids[probes], subjects[probes], models[candidates], subjects[candidates]
-        suffix, data = score_file(scores, compared, *sides)
+    while names and outcome.scores:
+        name, listed = outcome.scores.popitem()
+        suffix, data = _as_file(listed, *names, of_scans=split.pairs is not None and name.endswith("-probe"))
         files[name + suffix] = data
     return outcome, files
 
 
+def _as_file(listed: ScoreList, ids: Strings, subjects: Strings, of_scans: bool) -> tuple[str, bytes]:
+    """The candidates are people, or else scans. A scan that probes in a later round too gets the round's number."""
+    probes = ids[listed.probes]
+    if listed.rounds is not None and listed.rounds.any():
+        probes = np.array(
+            [f"{scan} (round {n + 1})" if n else scan for scan, n in zip(probes, listed.rounds, strict=True)]
+        )
+    models = (ids if of_scans else subjects)[listed.candidates]
+    return score_file(
+        listed.scores,
+        Side(probes, subjects[listed.probes], listed.truth.rows),
+        Side(models, subjects[listed.candidates], listed.truth.columns),
+    )
+
+
 def to_record(repeats: Sequence[Repeat], geometry_seconds: Mapping[str, float]) -> Record:
+    """All the repeats together, as `Evaluation` reads them."""
     outcomes, (first, files) = [outcome for outcome, _ in repeats], repeats[0]
     seconds = {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in first.seconds}
     facts = {name: [getattr(outcome, name) for outcome in outcomes] for name in ("rates", "breakdowns")}
     arrays: dict[str, Any] = {
         name: np.array([getattr(each, name) for each in outcomes]) for name in ("confusions", "traces")
     }
-    for name in Tally._fields:
-        arrays[name] = sum(np.array([getattr(tally, name) for tally in each.tallies], float) for each in outcomes)
+    for name in SubjectCounts._fields:
+        arrays[name] = sum(np.array([getattr(counts, name) for counts in each.counts], float) for each in outcomes)
     return Record(
         {**facts, "seconds": {**geometry_seconds, **seconds}, "histograms": first.histograms, "trees": first.trees},
         arrays | {f"/{name}": np.frombuffer(data, np.uint8) for name, data in files.items()},

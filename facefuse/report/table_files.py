@@ -1,11 +1,13 @@
 """A table, and its forms on disk."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import pandas as pd
 
 from facefuse.io.tables import csv_bytes
+from facefuse.report.phrases import at_point
 
 _LATEX = {
     **{letter: "\\" + letter for letter in "&%$#_{}"},
@@ -16,6 +18,8 @@ _LATEX = {
 
 
 class Table(NamedTuple):
+    """A table of the report. A line break in a cell starts its small print."""
+
     name: str
     title: str
     caption: str
@@ -24,11 +28,16 @@ class Table(NamedTuple):
     data: pd.DataFrame | None = None  # the numbers behind the rows, for the CSV file
     text_columns: int = 1
 
-    def files(self, synthetic: bool) -> dict[str, bytes]:
+    def files(self, synthetic: bool, point: Mapping[str, object]) -> dict[str, bytes]:
+        """As CSV, Markdown and LaTeX, each of which says which `point` of a sweep it shows."""
         data = pd.DataFrame(self.rows, columns=self.header) if self.data is None else self.data
-        caption = f"{self.title}. {self.caption}" + " Synthetic faces: a demonstration." * synthetic
+        data, caption = data.assign(**point), f"{self.title}. {self.caption}"
+        if point:
+            caption += f" {at_point(point)}"
+        if synthetic:
+            data, caption = data.assign(synthetic=True), f"{caption} Synthetic faces: a demonstration."
         return {
-            f"{self.name}.csv": csv_bytes(data.assign(synthetic=True) if synthetic else data),
+            f"{self.name}.csv": csv_bytes(data),
             f"{self.name}.md": self._markdown(caption).encode(),
             f"{self.name}.tex": self._latex(caption).encode(),
         }

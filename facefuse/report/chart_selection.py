@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from facefuse.evaluation.measure import ALARM_LEVELS, RANKS
-from facefuse.evaluation.missing import Condition
-from facefuse.report import charts
+from facefuse.evaluation.missing import INTACT, Condition
+from facefuse.evaluation.subject_counts import FPIR_STEPS, RANKS
+from facefuse.report import chart_drawing
 from facefuse.report.canvas import Line, Plot
-from facefuse.report.evidence import INTACT, Evidence, Results
+from facefuse.report.evidence import Evidence, Results
 from facefuse.report.phrases import BASELINE_RULES, describe
 
 _TREE_LEVELS = 60
@@ -22,7 +22,7 @@ def rate_plots(evidence: Evidence) -> Iterator[Plot]:
         label: 100 * np.array([[top.mean(rate, name), *top.interval(rate, name)] for name in ranking])
         for rate, label in (("accuracy", "accuracy, %"), ("eer", "EER, %"))
     }
-    draw = partial(charts.intervals, ranking, [looks[name] for name in ranking], panels)
+    draw = partial(chart_drawing.intervals, ranking, [looks[name] for name in ranking], panels)
     yield Plot(
         "methods",
         f"Accuracy and EER{evidence.at_top}",
@@ -38,7 +38,7 @@ def rate_plots(evidence: Evidence) -> Iterator[Plot]:
         ]
 
     ticks = [f"{results.ratio:g}" if results.ratio else "" for results in evidence.by_ratio]
-    by_ratio = partial(charts.by_category, ticks=ticks, x_label="triangles kept, %" * bool(top.ratio))
+    by_ratio = partial(chart_drawing.by_category, ticks=ticks, x_label="triangles kept, %" * bool(top.ratio))
     close, left_out = evidence.leading(evidence.drawn)
     for rate, label in (("accuracy", "Accuracy"), ("eer", "EER")) if len(ticks) > 1 else ():
         yield Plot(
@@ -77,7 +77,7 @@ def rate_plots(evidence: Evidence) -> Iterator[Plot]:
             for name in names
         ]
         draw = partial(
-            charts.by_number,
+            chart_drawing.by_number,
             lines,
             f"share of {evidence.config.target}'s axes missing from every scan, %",
             "accuracy, %",
@@ -102,27 +102,27 @@ def curve_plots(evidence: Evidence) -> Iterator[Plot]:
         "figure6",
         f"Figure 6: log FAR against log FRR{evidence.at_top}",
         limit,
-        partial(charts.error_curves, lines, least, "log", ("FAR, %", "FRR, %")),
+        partial(chart_drawing.error_curves, lines, least, "log", ("FAR, %", "FRR, %")),
     )
     lines = [Line(name, looks[name], *_curve(top, name, count_failures=False)) for name in drawn]
     yield Plot(
         "det",
         f"DET curves{evidence.at_top}",
         "Among valid scores, on normal-deviate axes.",
-        partial(charts.error_curves, lines, least, "det", ("FMR, %", "FNMR, %")),
+        partial(chart_drawing.error_curves, lines, least, "det", ("FMR, %", "FNMR, %")),
     )
 
     def share(counts: np.ndarray, name: str) -> np.ndarray:
-        return 100 * counts / top.tally(name).counts[:, 0].sum()
+        return 100 * counts / top.counts(name).probes.sum()
 
     close, left_out = evidence.leading(drawn)
     ranks = np.arange(1, min(RANKS, len(evidence.study.dataset.people)) + 1)
-    lines = [Line(name, looks[name], ranks, share(top.tally(name).ranked[: len(ranks)], name)) for name in close]
+    lines = [Line(name, looks[name], ranks, share(top.counts(name).ranked[: len(ranks)], name)) for name in close]
     yield Plot(
         "cmc",
         f"CMC curves{evidence.at_top}",
         f"A probe that failed is found at no rank.{left_out}",
-        partial(charts.by_number, lines, "rank", "probes found within the rank, %"),
+        partial(chart_drawing.by_number, lines, "rank", "probes found within the rank, %"),
     )
     shown = [name for name in dict.fromkeys([evidence.ranking[0], evidence.reference, *drawn[::-1]]) if name in drawn]
     tests = {name: top.index[INTACT, name] for name in shown[:2]}
@@ -132,15 +132,15 @@ def curve_plots(evidence: Evidence) -> Iterator[Plot]:
         "histograms",
         "Genuine and impostor scores",
         "The probes of the first repeat.",
-        partial(charts.histograms, panels),
+        partial(chart_drawing.histograms, panels),
     )
-    if evidence.strangers > 0:
-        lines = [Line(name, looks[name], ALARM_LEVELS[1:], share(top.tally(name).detected[1:], name)) for name in drawn]
+    if evidence.non_mated > 0:
+        lines = [Line(name, looks[name], FPIR_STEPS[1:], share(top.counts(name).detected[1:], name)) for name in drawn]
         yield Plot(
             "open-set",
             "Detection against false alarms",
             "The axis stops at one stranger in a repeat.",
-            partial(charts.detection_curves, lines, 1 / evidence.strangers),
+            partial(chart_drawing.detection_curves, lines, 1 / evidence.non_mated),
         )
 
 
@@ -150,7 +150,9 @@ def tree_plots(evidence: Evidence) -> Iterator[Plot]:
         looks = {each: evidence.looks[each] for each in evidence.sets if f"weight_{each}" in levels}
         caption = f"The first split{evidence.at_top}. The wrapper kept {levels['kept'].sum()} of {len(levels)} levels."
         caption += f" The first {_TREE_LEVELS} are drawn." * (len(levels) > _TREE_LEVELS)
-        yield Plot(f"tree-{name}", f"The tree of {name}", caption, partial(charts.tree, levels[:_TREE_LEVELS], looks))
+        yield Plot(
+            f"tree-{name}", f"The tree of {name}", caption, partial(chart_drawing.tree, levels[:_TREE_LEVELS], looks)
+        )
 
 
 def sweep_plots(evidence: Evidence, results: pd.DataFrame, keys: Sequence[str]) -> Iterator[Plot]:
@@ -172,14 +174,14 @@ def sweep_plots(evidence: Evidence, results: pd.DataFrame, keys: Sequence[str]) 
             f"sweep-{number}",
             f"Accuracy against {key}",
             caption,
-            partial(charts.by_category, lines, [tick[-24:] for tick in ticks], key, "accuracy, %"),
+            partial(chart_drawing.by_category, lines, [tick[-24:] for tick in ticks], key, "accuracy, %"),
         )
 
 
 def _curve(results: Results, name: str, count_failures: bool) -> tuple[np.ndarray, np.ndarray]:
-    tally = results.tally(name)
-    matches, (*misses, genuine) = tally.false_matches.sum(axis=0), tally.false_non_matches.sum(axis=0)
-    _, _, all_genuine, _, all_impostor, _ = tally.counts.sum(axis=0)
+    counts = results.counts(name)
+    matches, (*misses, genuine) = counts.false_matches.sum(axis=0), counts.false_non_matches.sum(axis=0)
+    all_genuine, all_impostor = counts.genuine.sum(), counts.impostor.sum()
     far, frr = (
         (matches / all_impostor, 1 - (genuine - np.array(misses)) / all_genuine)
         if count_failures

@@ -1,0 +1,138 @@
+"""Train systems on one split, enrol its gallery and score its probes. Nothing here knows who a probe is of."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from facefuse.arrays import Floats, Ints
+from facefuse.errors import FacefuseError
+from facefuse.evaluation.missing import Condition, draw_missing
+from facefuse.fusion.specification import SystemSpec, TrainingSettings
+from facefuse.protocols.split import Split
+from facefuse.recognition.scans import MissingFeatures, Scans, Sets, has_values
+from facefuse.recognition.system import System, Templates
+from facefuse.recognition.training import Training, TrainingScans
+
+# Listed pairs are scored for so many probes at a time that a block has at most this many cells.
+_BLOCK_CELLS = 1_000_000
+
+
+class Samples(NamedTuple):
+    """The whole dataset. A scan with no face is a row of NaN in every set."""
+
+    sets: Sets
+    labels: Ints
+    sessions: Ints
+    probe_sets: Mapping[str, Sets]  # by occlusion: what the probes use instead of `sets`
+
+    def scans(self, positions: Ints, occlusion: str | None = None) -> Scans:
+        """Some of the scans; with an `occlusion`, which may be empty, as probes."""
+        sets = self.sets if occlusion is None else self.probe_sets.get(occlusion, self.sets)
+        return Scans({name: data[positions] for name, data in sets.items()})
+
+
+def train_on(samples: Samples, split: Split, settings: TrainingSettings) -> tuple[Training, Ints]:
+    """The training on the split's training scans that have a face, and those scans."""
+    has_face = has_values(samples.sets)[split.train]
+    train = split.train[has_face]
+    people, labels = np.unique(samples.labels[train], return_inverse=True)
+    if len(people) > 1:
+        known = TrainingScans(labels, samples.sessions[train], split.fold[has_face])
+        training = Training(samples.scans(train).sets, known, split.scenario, settings)
+        if any(fold.sessions[labels[fold.probes]].any() for fold in training.folds):
+            return training, train
+    raise FacefuseError(
+        f"Only {len(train)} of the {len(split.train)} training scans have a face, which is too few to learn from. "
+        "See scans.csv, and look at one with: facefuse inspect SCAN --png scan.png"
+    )
+
+
+class _Stage(NamedTuple):
+    """The scans of each role under one condition."""
+
+    training: Training
+    gallery: Scans
+    probes: Scans
+
+
+class SplitRun:
+    """The systems of one split share its training, and the features that they extract."""
+
+    def __init__(self, samples: Samples, split: Split, training: Training, target: str, seed: tuple[int, ...]) -> None:
+        """`target` is the set whose components can go missing, and `seed` draws those."""
+        self.samples, self.split, self.training, self._target, self._seed = samples, split, training, target, seed
+        labels, has_face = samples.labels, has_values(samples.sets)
+        self._train, self._gallery = split.train[has_face[split.train]], split.gallery[has_face[split.gallery]]
+        # A candidate is a person, or in a list of pairs a single scan.
+        keys = np.arange(len(labels)) if split.pairs else labels
+        candidates, first = np.unique(keys[split.gallery], return_index=True)
+        self.candidates, self._gallery_labels = split.gallery[first], candidates.searchsorted(keys[self._gallery])
+        lost = np.setdiff1d(keys[split.gallery], keys[self._gallery])
+        self._has_no_gallery = np.isin(keys[split.probes], lost)
+        self._gallery_scans = (
+            training.scans if np.array_equal(self._gallery, self._train) else samples.scans(self._gallery)
+        )
+        self._probe_scans: dict[str, Scans] = {}
+        self._stages: dict[tuple[Condition, bool], _Stage] = {}
+
+    def train(self, spec: SystemSpec, condition: Condition) -> System:
+        """A system that has learnt from the training scans as the condition leaves them."""
+        system = System(spec)
+        return system.train(self._stage(system, condition).training)
+
+    def score(self, system: System, condition: Condition) -> Floats:
+        """(probes, candidates), or a score for each listed pair. A comparison that failed is NaN."""
+        stage = self._stage(system, condition)
+        templates = system.enrol(stage.gallery, self._gallery_labels, len(self.candidates))
+        probes = system.probe(stage.probes)
+        valid = has_values(stage.probes.sets) & ~self._has_no_gallery
+        if self.split.pairs is None:
+            return _score_valid(system, templates, probes, valid)
+        rows, columns = self.split.pairs
+        parts, step = [], max(_BLOCK_CELLS // len(self.candidates), 1)
+        for start in range(0, len(probes), step):
+            block, listed = slice(start, start + step), slice(*rows.searchsorted([start, start + step]))
+            needed, column = np.unique(columns[listed], return_inverse=True)
+            scores = _score_valid(system, templates.among(needed), probes[block], valid[block])
+            parts.append(scores[rows[listed] - start, column])
+        return np.concatenate(parts)
+
+    def _stage(self, system: System, condition: Condition) -> _Stage:
+        fill = condition.fraction > 0 and condition.baselines == "fill" and not system.method.adapts
+        key = condition, fill
+        if key not in self._stages:
+            self._stages = {other: stage for other, stage in self._stages.items() if other[0] == condition}
+            if condition.occlusion not in self._probe_scans:
+                self._probe_scans[condition.occlusion] = self.samples.scans(self.split.probes, condition.occlusion)
+            stage = _Stage(self.training, self._gallery_scans, self._probe_scans[condition.occlusion])
+            self._stages[key] = self._with_missing(stage, condition, fill) if condition.fraction else stage
+        return self._stages[key]
+
+    def _with_missing(self, stage: _Stage, condition: Condition, fill: bool) -> _Stage:
+        """The training scans have a draw of their own, so that theirs does not depend on who is tested."""
+        components = self.training.cross_fit(self.training.channel(self._target)).final.shape[1]
+        in_training = draw_missing(condition, len(self.training.known.labels), components, (*self._seed, 1))
+        tested = np.setdiff1d(np.r_[self.split.gallery, self.split.probes], self._train)
+        removed = np.zeros((len(self.samples.labels), components), bool)
+        removed[tested] = draw_missing(condition, len(tested), components, (*self._seed, 4))
+        removed[self._train] = in_training[: len(self._train)]
+
+        def missing(mask: np.ndarray) -> MissingFeatures:
+            return MissingFeatures(self._target, mask, 0.0 if fill else np.nan)
+
+        return _Stage(
+            self.training.with_missing(missing(in_training)),
+            replace(stage.gallery, missing=missing(removed[self._gallery])),
+            replace(stage.probes, missing=missing(removed[self.split.probes])),
+        )
+
+
+def _score_valid(system: System, templates: Templates, probes: Floats, valid: np.ndarray) -> Floats:
+    if not len(templates.labels):
+        return np.full((len(probes), templates.people), np.nan, np.float32)
+    scores = system.score(templates, probes[valid])
+    matrix = np.full((len(probes), templates.people), np.nan, np.result_type(scores, np.float32))
+    matrix[valid] = scores
+    return matrix

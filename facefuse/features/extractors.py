@@ -1,0 +1,118 @@
+"""Ways to turn a feature set's raw columns into features: PCA+LDA, PCA alone, or none."""
+
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from facefuse.arrays import Floats, Ints
+from facefuse.features.lda import fit_lda, mean_present
+from facefuse.features.pca import Components, PcaFit
+
+
+class TrainingSet:
+    """One feature set of the training scans. Extractors that learn from the same rows share its PCA."""
+
+    def __init__(self, data: Floats, labels: Ints) -> None:
+        self.data, self.labels = data, labels
+        self.present = np.asarray(~np.isnan(data).all(axis=1))
+        self._fits: dict[tuple[bytes, int], PcaFit] = {}
+
+    def pca(self, rows: Ints, components: int) -> PcaFit:
+        """The principal components of these rows."""
+        key = rows.tobytes(), components
+        if key not in self._fits:
+            self._fits[key] = self._components.fit(rows, components)
+        return self._fits[key]
+
+    @cached_property
+    def _components(self) -> Components:
+        return Components(self.data)
+
+
+class Extractor:
+    """Learns features from some of the training scans."""
+
+    # The attributes that `transform` needs, which a model file keeps.
+    learnt: ClassVar[tuple[str, ...]] = ()
+
+    training_features_: Floats  # (training scans, features), also of those that `fit` did not learn from
+
+    def fit(self, training: TrainingSet, rows: Ints) -> Self:
+        """Learn from these rows alone, and set `training_features_`."""
+        raise NotImplementedError
+
+    def transform(self, data: Floats) -> Floats:
+        """(scans, features) from (scans, raw columns). A row with no value at all stays NaN."""
+        raise NotImplementedError
+
+    def keep_only_learnt(self) -> None:
+        """Let go of all that `transform` does not need, such as the training scans."""
+        self.__dict__ = {name: getattr(self, name) for name in self.learnt}
+
+
+class Centring(Extractor):
+    """Takes the columns as ready features."""
+
+    learnt = ("mean_",)
+
+    def fit(self, training: TrainingSet, rows: Ints) -> Self:
+        self.mean_ = mean_present(training.data[rows])
+        self.training_features_ = self.transform(training.data)
+        return self
+
+    def transform(self, data: Floats) -> Floats:
+        return data - self.mean_
+
+
+class Pca(Extractor):
+    """Principal component analysis. An empty cell gets the training mean."""
+
+    learnt = ("mean_", "axes_")
+
+    def __init__(self, components: int) -> None:
+        self.components = components
+
+    def fit(self, training: TrainingSet, rows: Ints) -> Self:
+        self._pca = training.pca(rows, self.components)
+        self.training_features_ = self._pca.points
+        return self
+
+    # The fit of a fold never meets a new scan, and so is spared these two.
+    @cached_property
+    def mean_(self) -> Floats:
+        """(raw columns,)."""
+        return self._pca.mean()
+
+    @cached_property
+    def axes_(self) -> Floats:
+        """(raw columns, features)."""
+        return self._pca.axes()
+
+    def transform(self, data: Floats) -> Floats:
+        centred = data - self.mean_
+        features = centred @ self.axes_
+        has_gaps = np.isnan(features[:, 0])
+        has_gaps[has_gaps] = ~np.isnan(centred[has_gaps]).all(axis=1)
+        features[has_gaps] = np.nan_to_num(centred[has_gaps]) @ self.axes_
+        return features
+
+
+class PcaLda(Pca):
+    """PCA, then LDA. `for_new_people` also keeps the directions in which the training people happen not to differ."""
+
+    def __init__(self, components: int, shrinkage: float, for_new_people: bool = False) -> None:
+        super().__init__(components)
+        self.shrinkage, self.for_new_people = shrinkage, for_new_people
+
+    def fit(self, training: TrainingSet, rows: Ints) -> Self:
+        points = super().fit(training, rows).training_features_
+        self._lda_axes = fit_lda(points[rows], training.labels[rows], self.shrinkage, self.for_new_people)
+        self.training_features_ = points @ self._lda_axes
+        return self
+
+    @cached_property
+    def axes_(self) -> Floats:
+        """(raw columns, features)."""
+        pca_axes = self._pca.axes()
+        return pca_axes @ self._lda_axes.astype(pca_axes.dtype)

@@ -1,0 +1,32 @@
+"""What says how a recognition system is built."""
+
+from typing import Literal, NamedTuple
+
+from facefuse.fusion.registry import Entry
+
+MOST_SETS = 60  # which sets a scan has is held in the bits of one integer
+
+
+class SystemSpec(NamedTuple):
+    """One system, which is one row of the results: a fusion method on some feature sets."""
+
+    name: str
+    entry: Entry
+    sets: tuple[str, ...]
+    extractor: Literal["pca+lda", "pca"] = "pca+lda"
+
+    @property
+    def fuses_components(self) -> bool:
+        """Whether it works on each set's own PCA+LDA components, which is what can go missing."""
+        return self.extractor == "pca+lda" and self.entry.merge is None
+
+
+class TrainingSettings(NamedTuple):
+    """The settings that all the systems of a run share."""
+
+    components: int = 100
+    shrinkage: float = 0.2
+    folds: int = 6
+    skip: tuple[str, ...] = ()  # sets that are ready features
+    matchers: tuple[str, ...] = ("cosine",)
+    normalization: str = "z-score"
