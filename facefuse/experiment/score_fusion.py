@@ -134,4 +134,7 @@ def _score_file(aligned: AlignedScores, scores: Floats) -> bytes:
         columns = {name: getattr(ids, field) for name, field in _ID_COLUMNS.items() if getattr(ids, field) is not None}
     if not ids or ids.real is None:
         columns["label"] = np.where(aligned.genuine, 1, -1)
-    return csv_bytes(pd.DataFrame({**columns, "score": scores}), exact=True)
+    columns["score"] = scores
+    if ids and ids.real is not None:
+        columns["probe_key"] = ids.probe
+    return csv_bytes(pd.DataFrame(columns), exact=True)

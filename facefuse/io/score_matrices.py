@@ -11,6 +11,7 @@ from facefuse.errors import FacefuseError, some
 from facefuse.io import bee
 from facefuse.io.comparisons import Comparisons, Identities, ScoreOptions, check_spelling, same_id
 from facefuse.io.npz import read_npz
+from facefuse.io.packed import read_packed
 from facefuse.io.score_columns import HEADERS
 from facefuse.io.score_keys import label_from_key
 from facefuse.io.self_comparisons import is_symmetric, perfect_scores, same_sample, without_self
@@ -79,12 +80,31 @@ def check_row_ids(table: Table, rows: Strings, columns: Strings, lines: pd.Index
             raise table.error(line, f"'{name}' is not the id of a probe. Remove the row.")
 
 
-def from_bee(path: Path, matrix: bee.BeeMatrix, mask: bee.BeeMatrix | None) -> Comparisons:
-    """The comparisons that a BEE mask chooses. Probes and models are named by their row and column, from 1."""
+def from_bee(path: Path, matrix: bee.BeeMatrix, options: ScoreOptions) -> Comparisons:
+    """A BEE matrix, labelled by the mask that is its key, or else by its signature sets."""
     if matrix.is_mask:
         raise FacefuseError(f"{path} is a BEE mask. Give the matrix of scores, and the mask with --key.")
-    if mask is None or not mask.is_mask:
-        raise FacefuseError(f"{path} is a BEE matrix, which has no labels. Give its BEE mask with --key.")
+    key = options.key
+    mask = bee.read_bee(key, read_packed(key)) if key else None
+    if mask and mask.is_mask:
+        return _chosen_by_mask(path, matrix, mask)
+    is_set = key is not None and ".xml" in key.name.lower()
+    signatures = bee.read_signatures(path, matrix, [key] if key else []) if is_set or not key else None
+    if signatures is None:
+        raise FacefuseError(
+            f"{path} is a BEE matrix, which has no labels. Give its BEE mask with --key, or put its signature sets "
+            f"({matrix.target_set:.80}, {matrix.query_set:.80}) beside it."
+        )
+    probes, models = (np.array([each.files[0] for each in side]) for side in signatures)
+    real, claimed = (np.array([each.subject for each in side]) for side in signatures)
+    with np.errstate(invalid="ignore"):
+        comparisons = _of_people(path, matrix.cells, np.ones(matrix.cells.shape, bool), probes, real, models, claimed)
+    comparisons.distance = matrix.distance
+    return comparisons if options.keep_self else without_self(comparisons, (probes[:, None] == models).ravel())
+
+
+def _chosen_by_mask(path: Path, matrix: bee.BeeMatrix, mask: bee.BeeMatrix) -> Comparisons:
+    """Probes and models are named by their row and column, from 1."""
     if mask.cells.shape != matrix.cells.shape:
         raise FacefuseError(
             f"{path} has the shape {matrix.cells.shape}, but the mask has {mask.cells.shape}. Give its own with --key."

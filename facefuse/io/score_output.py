@@ -30,12 +30,12 @@ def score_file(scores: Floats, probes: Side, models: Side) -> tuple[str, bytes]:
 
     # All the scores are formatted in one call, into a template of the ids.
     digits = "%.9g" if scores.dtype == np.float32 else "%r"
-    endings = np.array([f",{cells},{digits}\n" for cells in _csv_cells(models.subjects, models.ids)], object)
-    by_probe = np.split(endings[models.positions], probes.positions.searchsorted(np.arange(1, len(probes.ids))))
-    template = "".join(
-        cells.join(["", *own]) for cells, own in zip(_csv_cells(probes.subjects, probes.ids), by_probe, strict=True)
-    )
-    header = "probe_subject_id,probe_template_id,bio_ref_subject_id,bio_ref_template_id,score\n"
+    middles = np.array([f",{cells},{digits}," for cells in _csv_cells(models.subjects, models.ids)], object)
+    by_probe = np.split(middles[models.positions], probes.positions.searchsorted(np.arange(1, len(probes.ids))))
+    rows = zip(_csv_cells(probes.subjects, probes.ids), by_probe, _csv_cells(probes.ids), strict=True)
+    template = "".join(start + f"{key}\n{start}".join(own) + f"{key}\n" for start, own, key in rows if len(own))
+    # bob.bio's CMC tools look for the probe under probe_key, or in some versions under probe_template_id.
+    header = "probe_subject_id,probe_template_id,bio_ref_subject_id,bio_ref_template_id,score,probe_key\n"
     return ".csv", (header + template % tuple(scores.tolist())).encode()
 
 

@@ -36,8 +36,7 @@ def _read_file(path: Path, options: ScoreOptions) -> Comparisons:
         return score_matrices.from_npz(path)
     data = read_packed(path)
     if matrix := read_bee(path, data):
-        mask = read_bee(options.key, read_packed(options.key)) if options.key else None
-        return score_matrices.from_bee(path, matrix, mask)
+        return score_matrices.from_bee(path, matrix, options)
     table = Table(path, options.encoding, header_with=_HEADER_MARKS, data=data)
     if options.columns or not score_matrices.is_matrix(table):
         return read_list(table, options)

@@ -8,8 +8,11 @@ import pandas as pd
 from facefuse.arrays import Ints, Strings
 from facefuse.datasets.dataset import Dataset
 from facefuse.errors import FacefuseError, some
+from facefuse.io.bee import read_bee
+from facefuse.io.packed import read_packed
 from facefuse.io.scores import read_matrix
 from facefuse.io.tables import Table
+from facefuse.protocols.bee_masks import masked_pairs
 from facefuse.protocols.split import Roles
 
 ROLES = ("train", "gallery", "probe")
@@ -55,8 +58,11 @@ def read_assignments(path: Path, dataset: Dataset, encoding: str | None) -> list
 
 
 def read_pairs(path: Path, dataset: Dataset, encoding: str | None) -> tuple[Ints, Ints]:
-    """The probe and the gallery scan of each comparison, from a list of pairs or from a mask."""
-    table = Table(path, encoding, header_with=_PROBE_COLUMNS + _GALLERY_COLUMNS)
+    """The probe and the gallery scan of each comparison, from a list of pairs or from a mask in CSV or BEE."""
+    data = read_packed(path)
+    if mask := read_bee(path, data):
+        return masked_pairs(path, mask, dataset)
+    table = Table(path, encoding, header_with=_PROBE_COLUMNS + _GALLERY_COLUMNS, data=data)
     first, second = table.column(*_PROBE_COLUMNS), table.column(*_GALLERY_COLUMNS)
     if None in (first, second) and table.width > 2 and (table.width > 3 or dataset.find(table.header[0]) is None):
         row_ids, column_ids, cells, lines = read_matrix(table, table.filled_width)

@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 
 from facefuse.io.score_output import Side, score_file
@@ -14,3 +16,15 @@ def test_any_name_comes_back_with_its_score(tmp_path):
     read = read_scores(tmp_path / f"scores{suffix}")
     np.testing.assert_allclose(read.scores, scores[compared], rtol=1e-12)
     assert (list(read.identities.real), list(read.identities.claimed)) == (list(names[rows]), list(names[columns]))
+
+
+def test_a_score_file_has_the_columns_that_bob_looks_up():
+    probes = Side(np.array(["a/1.ply", "b/1,2.ply"]), np.array(["a", "b"]), np.array([0, 0, 1]))
+    models = Side(np.array(["a", "b"]), np.array(["a", "b"]), np.array([0, 1, 1]))
+    rows = list(csv.DictReader(score_file(np.array([1.5, -2, 3]), probes, models)[1].decode().splitlines()))
+    for probe in "probe_key", "probe_template_id":
+        assert [(row["bio_ref_subject_id"], row["probe_subject_id"], row[probe], row["score"]) for row in rows] == [
+            ("a", "a", "a/1.ply", "1.5"),
+            ("b", "a", "a/1.ply", "-2.0"),
+            ("b", "b", "b/1,2.ply", "3.0"),
+        ]

@@ -36,3 +36,25 @@ def image_file(depth, kind):
     buffer = io.BytesIO()
     np.save(buffer, depth) if kind == "npy" else Image.fromarray(depth).save(buffer, kind)
     return buffer.getvalue()
+
+
+def bee_file(cells, targets="t.xml", queries="q.xml", first="S2"):
+    kind = "B" if cells.dtype == np.uint8 else "F"
+    header = f"{first}\n{targets}\n{queries}\nM{kind} {len(cells)} {cells.shape[1]} "
+    return header.encode() + struct.pack("<I", 0x12345678) + b"\n" + cells.tobytes()
+
+
+def signature_set(files, subjects, with_photographs=False):
+    """As OpenBR writes it or, with photographs, as FRGC's 3D experiment has it."""
+    if with_photographs:
+        signature = (
+            '<complex-biometric-signature name="nd1S{subject}"><complex-presentation name="r">'
+            '<presentation-component><data file-name="{file}x.ppm"/></presentation-component>'
+            '<presentation-component><data file-name="{file}"/></presentation-component>'
+            "</complex-presentation></complex-biometric-signature>"
+        )
+    else:
+        signature = '<biometric-signature name="{subject}"><presentation file-name="{file}"/></biometric-signature>'
+    rows = "\n".join(signature.format(file=file, subject=who) for file, who in zip(files, subjects, strict=True))
+    root = 'biometric-signature-set xmlns="http://www.bee-biometrics.org/schemas/sigset/0.1"'
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n<{root}>\n{rows}\n</biometric-signature-set>\n'

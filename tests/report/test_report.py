@@ -68,7 +68,14 @@ def test_the_page_in_a_browser(run, width):
     text = opened(run / "report.html", width)
     assert all(
         part in text
-        for part in (ODD, "A demonstration", "people also trained", "do not compare with published", "Table 3", "Data hash")
+        for part in (
+            ODD,
+            "A demonstration",
+            "people also trained",
+            "do not compare with published",
+            "Table 3",
+            "Data hash",
+        )
     )
 
 
