@@ -14,6 +14,11 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel has the presets inside the package, and a clone has them beside it.
 PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 _PATH_KEYS = ("dataset.path", "dataset.features", "protocol.assignments", "protocol.pairs", "output", "cache")
+# By section: a setting, and those of earlier layers that it cannot go with, and so replaces.
+_REPLACES = {
+    "dataset": {"path": ["synthetic"], "features": ["synthetic"], "synthetic": ["path"]},
+    "depth": {"fx": ["pixel_mm", "larger_is"], "fy": ["pixel_mm", "larger_is"], "pixel_mm": ["fx", "fy"]},
+}
 
 Settings = dict[str, Any]
 
@@ -117,12 +122,9 @@ def merge(old: Settings, new: Settings) -> Settings:
     merged = dict(old)
     for key, value in new.items():
         earlier = merged.get(key)
-        if key == "dataset" and isinstance(earlier, dict) and isinstance(value, dict):
-            # New data replaces the synthetic faces, and they replace a path.
-            if value.get("path") or value.get("features"):
-                earlier = {name: setting for name, setting in earlier.items() if name != "synthetic"}
-            elif value.get("synthetic"):
-                earlier = {name: setting for name, setting in earlier.items() if name != "path"}
+        if isinstance(earlier, dict) and isinstance(value, dict):
+            replaced = {name for given, names in _REPLACES.get(key, {}).items() if value.get(given) for name in names}
+            earlier = {name: setting for name, setting in earlier.items() if name not in replaced}
         merged[key] = (
             merge(earlier, value) if value and isinstance(earlier, dict) and isinstance(value, dict) else value
         )

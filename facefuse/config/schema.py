@@ -131,6 +131,7 @@ class DatasetConfig(Section):
     synthetic: Synthetic | None = None
     path: Path | None = None
     pattern: str | None = None
+    exclude: Annotated[list[str], Many] = []
     features: dict[str, Path] = {}
     label: int | str | None = None
     encoding: str | None = None

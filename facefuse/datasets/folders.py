@@ -4,9 +4,12 @@ import logging
 import os
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
+from fnmatch import translate
+from itertools import accumulate
 from pathlib import Path
 
-from facefuse.datasets.dataset import Dataset, ScanFile
+from facefuse.datasets.dataset import Dataset, ScanFile, scan_id
 from facefuse.datasets.patterns import pattern_columns, subject_of
 from facefuse.errors import FacefuseError, some
 from facefuse.io.depth_images import image_bits
@@ -28,12 +31,12 @@ DATABASES = {
 }
 
 
-def scan_files(folder: Path, pattern: str | None = None) -> list[Path]:
+def scan_files(folder: Path, pattern: str | None = None, exclude: Sequence[str] = ()) -> list[Path]:
     """The scans under a folder, without the textures, photographs, notes, landmarks and results that lie among them.
 
     A `.txt` or `.csv` file counts if the pattern spells out its extension, or if there are no other scans.
     """
-    files = _files_of_scan_formats(folder)
+    files = files_of_scan_formats(folder, exclude)
     texts = [path for path in files if format_of(path.name) in TEXT_FORMATS]
     scans = _without_pictures([path for path in files if format_of(path.name) not in TEXT_FORMATS])
     scans = [path for path in scans if not is_landmark_array(path)]
@@ -50,9 +53,11 @@ def scan_files(folder: Path, pattern: str | None = None) -> list[Path]:
     return sorted(scans, key=lambda path: natural_order(path.as_posix()))
 
 
-def _files_of_scan_formats(folder: Path) -> list[Path]:
+def files_of_scan_formats(folder: Path, exclude: Sequence[str] = ()) -> list[Path]:
+    """By their names alone. Hidden files, results and what `exclude` matches are passed over."""
     paths: list[Path] = []
     outputs: list[Path] = []
+    is_excluded = exclusion(exclude)
 
     def refuse(error: OSError) -> None:
         raise FacefuseError(f"Cannot list {error.filename}: {error.strerror}.")
@@ -61,6 +66,10 @@ def _files_of_scan_formats(folder: Path) -> list[Path]:
         real = Path(here).resolve()
         if JOURNAL.parent.name in folders:
             outputs.append(Path(here))
+        if exclude:
+            above = _id_of(Path(here), folder)
+            folders[:] = [name for name in folders if not is_excluded(f"{above}/{name}")]
+            names = [name for name in names if not is_excluded(f"{above}/{name}")]
         folders[:] = [name for name in folders if not _passed_over(Path(here, name), real)]
         paths += (
             Path(here, name) for name in names if name[0] != "." and format_of(name) in MESH_FORMATS | DEPTH_FORMATS
@@ -73,6 +82,22 @@ def _files_of_scan_formats(folder: Path) -> list[Path]:
     return paths
 
 
+def exclusion(wildcards: Sequence[str]) -> Callable[[str], bool]:
+    """A test of whether `dataset.exclude` names a path under the dataset's folder, or a folder on that path.
+
+    A wildcard with a slash is matched from the top, and any other against each name on the path.
+    """
+    tidy = [scan_id(wildcard).rstrip("/") for wildcard in wildcards]
+    compiled = [(re.compile(translate(each.removeprefix("/")), re.IGNORECASE), "/" in each) for each in tidy]
+
+    def is_excluded(path: str) -> bool:
+        names = unicodedata.normalize("NFC", scan_id(path)).split("/")
+        from_top = [*accumulate(names, "{}/{}".format)]
+        return any(any(map(wildcard.match, from_top if is_path else names)) for wildcard, is_path in compiled)
+
+    return is_excluded
+
+
 def _without_pictures(paths: list[Path]) -> list[Path]:
     bits = {path: image_bits(path) for path in paths if format_of(path.name) in ("png", "tif", "tiff", "pgm")}
     if any(format_of(path.name) in MESH_FORMATS for path in paths):
@@ -83,11 +108,14 @@ def _without_pictures(paths: list[Path]) -> list[Path]:
     return [path for path in paths if bits.get(path) not in photographs]
 
 
-def read_folder(folder: Path, pattern: str | None) -> Dataset:
+def read_folder(folder: Path, pattern: str | None, exclude: Sequence[str] = ()) -> Dataset:
     """Subjects come from the pattern's first group on each file name, or else from the top folders."""
-    paths = scan_files(folder, pattern)
+    paths = scan_files(folder, pattern, exclude)
     if not paths:
-        raise FacefuseError(f"{folder} holds no scans. The formats are: {', '.join(MESH_FORMATS | DEPTH_FORMATS)}.")
+        but = " that dataset.exclude does not name" if exclude else ""
+        raise FacefuseError(
+            f"{folder} holds no scans{but}. The formats are: {', '.join(MESH_FORMATS | DEPTH_FORMATS)}."
+        )
     ids = {path: _id_of(path, folder) for path in paths}
     subjects = {path: subject_of(ids[path], pattern) for path in paths}
     unnamed = [ids[path] for path in paths if not subjects[path]]

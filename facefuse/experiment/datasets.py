@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from facefuse.config.schema import Config
+from facefuse.config.schema import Config, DatasetConfig
 from facefuse.datasets.dataset import Dataset, ScanFile, synthetic_dataset
 from facefuse.datasets.feature_tables import read_features
 from facefuse.datasets.folders import read_folder
@@ -24,7 +24,7 @@ def open_dataset(config: Config) -> Dataset:
     if settings.synthetic:
         scans = synthetic_dataset(**settings.synthetic.model_dump())
     elif settings.path:
-        scans = _open_scans(settings.path, settings.pattern, settings.encoding)
+        scans = _open_scans(settings.path, settings)
         if not settings.depth.camera.is_known and (depth_map := first_depth_map(scans)):
             raise FacefuseError(f"{scans.origin} holds {depth_map}, and {NO_CAMERA}.")
     if scans is not None and not settings.features:
@@ -62,14 +62,15 @@ def _paths_in(setting: object) -> list[Path]:
     return [setting] if isinstance(setting, Path) else []
 
 
-def _open_scans(path: Path, pattern: str | None, encoding: str | None) -> Dataset:
+def _open_scans(path: Path, settings: DatasetConfig) -> Dataset:
+    pattern = settings.pattern
     if not path.exists():
         raise FacefuseError(
             f"{path} does not exist. Name a folder of scans, a CSV manifest or one scan, with -i or as dataset.path."
         )
     if path.is_dir():
-        return read_folder(path, pattern)
+        return read_folder(path, pattern, settings.exclude)
     if is_scan(path):
         subject = subject_of(path.name, pattern) or clean_text(path.parent.name)
         return Dataset(str(path), [path.name], [subject], [ScanFile(path)], pattern_columns([path.name], pattern))
-    return read_manifest(path, pattern, encoding)
+    return read_manifest(path, pattern, settings.encoding)

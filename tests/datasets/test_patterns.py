@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from facefuse.datasets.folders import read_folder
 from facefuse.datasets.manifest import read_manifest
 
@@ -25,3 +27,20 @@ def test_named_groups_add_the_columns_that_a_manifest_lacks():
     assert dataset.subjects == ["ann"] * 4
     assert dataset.columns["pose"].tolist() == ["own"] * 4
     assert dataset.columns["season"].tolist() == ["", "fall", "spring", ""]
+
+
+@pytest.mark.parametrize(
+    ("exclude", "left"),
+    [
+        ("RAW", ["b/2.ply"]),
+        ("/raw", ["b/2.ply", "b/raw/3.ply"]),
+        ("b\\raw\\", ["b/2.ply", "raw/1.ply"]),
+        ("[23].*", ["raw/1.ply"]),
+    ],
+)
+def test_exclude_names_folders_and_files(exclude, left):
+    Path("raw").mkdir()
+    Path("b/raw").mkdir(parents=True)
+    for name in "raw/1.ply", "b/2.ply", "b/raw/3.ply":
+        Path(name).touch()
+    assert read_folder(Path(), None, [exclude]).ids == left
