@@ -22,14 +22,16 @@ from facefuse.report.phrases import at_point
 
 
 def report_files(experiment: Experiment, selection: Selection, results: StageResult) -> dict[str, bytes]:
-    """By name, with the page last."""
+    """Every file of the report by its name in the output folder, with the page last."""
     study, synthetic = experiment.study, experiment.study.dataset.synthetic
     evaluations = []
     for evaluation in evaluations_of(study, selection):
         evaluation.score_files.clear()
         evaluations.append(evaluation)
     evidence = Evidence(study, evaluations, _stress(study, selection))
-    claims, confusions, comparisons = claims_of(evidence), tables.most_confused(evidence), compare_methods(evidence)
+    claims = claims_of(evidence)
+    confusions = tables.most_confused(evidence)
+    comparisons = compare_methods(evidence)
 
     all_tables = [
         tables.claims_table(claims),
@@ -48,10 +50,8 @@ def report_files(experiment: Experiment, selection: Selection, results: StageRes
 
     point = point_columns(experiment.points[0][0])
     files = {"comparisons.csv": csv_bytes(comparisons.assign(**point, synthetic=synthetic))}
-    tasks = (
-        partial(draw_files, plot.draw, synthetic, "" if plot.name.startswith("sweep") else at_point(point))
-        for plot in plots
-    )
+    footnotes = ["" if plot.name.startswith("sweep") else at_point(point) for plot in plots]
+    tasks = (partial(draw_files, plot.draw, synthetic, note) for plot, note in zip(plots, footnotes, strict=True))
     for index, (png, pdf) in experiment.workers.map("Figures", tasks, len(plots)):
         files |= {f"figures/{plots[index].name}.png": png, f"figures/{plots[index].name}.pdf": pdf}
     for table in all_tables:
@@ -62,13 +62,13 @@ def report_files(experiment: Experiment, selection: Selection, results: StageRes
 
 
 def _stress(study: Study, selection: Selection) -> Evaluation | None:
-    """The largest ratio with ever more of the target set missing, and the run's own damage under both rules."""
+    """The largest ratio again: with ever more of the target set missing, and under both rules for the baselines."""
     plan = study.plan(selection)
-    damaged = [condition for condition in plan.conditions if condition.fraction]
-    if not damaged:
+    missing = next((condition for condition in plan.conditions if condition.fraction), None)
+    if missing is None:
         return None
-    conditions = [Condition(), damaged[0]._replace(baselines="fill"), damaged[0]._replace(baselines="present")]
-    conditions += (Condition(fraction, 1.0, damaged[0].baselines) for fraction in (0.25, 0.5, 0.75, 1.0))
+    conditions = [Condition(), missing._replace(baselines="fill"), missing._replace(baselines="present")]
+    conditions += (Condition(fraction, 1.0, missing.baselines) for fraction in (0.25, 0.5, 0.75, 1.0))
     wanted = study.config.target, "best", *PAPER_METHODS
     systems = tuple(spec for spec in plan.systems if spec.name in wanted and spec.fuses_components)
     plan = plan._replace(systems=systems, conditions=tuple(dict.fromkeys(conditions)), thresholds=False)

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.transforms import Bbox
 
 from facefuse.errors import FacefuseError
 from facefuse.io.atomic import write_atomic
@@ -22,6 +24,7 @@ from facefuse.runtime.output import check_not_input
 
 _MAKER = "Drawn by facefuse"
 _DRAWN_BY_US = re.compile(rb"\A(?:\x89PNG|%PDF).*?" + _MAKER.encode(), re.DOTALL)
+_FOOTNOTE_LETTERS_PER_INCH = 16
 _STYLE: Any = {
     "font.size": 10,
     "text.parse_math": False,  # a subject's name is text, dollar signs and all
@@ -68,14 +71,13 @@ def styled() -> Iterator[None]:
 
 
 def draw_files(draw: Callable[[], Figure], synthetic: bool, footnote: str) -> tuple[bytes, bytes]:
-    """The figure as PNG and as PDF."""
+    """Draw a figure, and return it as PNG and as PDF."""
     with styled():
         figure = draw()
-        if footnote:
-            figure.text(0.005, 0.005, footnote, ha="left", va="bottom", size=6, color="#666666")
+        extent = _add_footnote(figure, footnote) if footnote else None
         if synthetic:
             figure.text(0.995, 0.005, "synthetic faces", ha="right", va="bottom", size=7, color="#666666")
-        return _encode(figure, "png"), _encode(figure, "pdf")
+        return _encode(figure, "png", extent), _encode(figure, "pdf", extent)
 
 
 def check_target(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -144,10 +146,21 @@ def probit_percent(axes: Axes, which: str, least: float) -> None:
     axes.set(**{f"{which}lim": (min(least, 0.2), 0.6)})
 
 
-def _encode(figure: Figure, kind: str) -> bytes:
+def _add_footnote(figure: Figure, footnote: str) -> Bbox:
+    """Write below the figure's edge, where no label can be covered. Returns the extent to save, in inches."""
+    width, height = figure.get_size_inches()
+    lines = textwrap.wrap(footnote, int(_FOOTNOTE_LETTERS_PER_INCH * width))
+    strip = 0.06 + 0.125 * len(lines)
+    figure.text(0.005, -0.02 / height, "\n".join(lines), ha="left", va="top", size=7, color="#666666")
+    return Bbox.from_extents(0, -strip, width, height)
+
+
+def _encode(figure: Figure, kind: str, extent: Bbox | None = None) -> bytes:
     buffer = io.BytesIO()
+    options: dict[str, Any]
     if kind == "png":
-        figure.savefig(buffer, format=kind, dpi=160, metadata={"Software": _MAKER}, pil_kwargs={"compress_level": 4})
+        options = {"metadata": {"Software": _MAKER}, "pil_kwargs": {"compress_level": 4}}
     else:
-        figure.savefig(buffer, format=kind, dpi=160, metadata={"Creator": _MAKER, "CreationDate": None})
+        options = {"metadata": {"Creator": _MAKER, "CreationDate": None}}
+    figure.savefig(buffer, format=kind, dpi=160, bbox_inches=extent, **options)
     return buffer.getvalue()

@@ -18,6 +18,8 @@ NEAR_ZERO = 0.01
 
 
 class Claim(NamedTuple):
+    """One of the paper's claims, with this run's verdict and the figure that decided it."""
+
     text: str
     tree: str  # which tree is judged, if any
     verdict: str
@@ -32,13 +34,21 @@ def judge(leads: dict[str, Estimate], unit: str = "points") -> tuple[str, str]:
         return UNTESTED, "This run lacks what the claim is about."
     intervals = {name: lead.interval(len(leads)) for name, lead in leads.items()}
     lows, highs = zip(*intervals.values(), strict=True)
-    verdict = FAILS if any(high < 0 for high in highs) else HOLDS if all(low > 0 for low in lows) else CLOSE
-    weakest = min(leads, key=lambda name: intervals[name][verdict == FAILS])
-    value, low, high = (points(each / (1 if unit else 100)) for each in (leads[weakest].value, *intervals[weakest]))
-    return verdict, f"{weakest}: {f'{value} {unit}'.strip()} ({low} to {high})"
+    if any(high < 0 for high in highs):
+        verdict, weakest = FAILS, min(leads, key=lambda name: intervals[name][1])
+    else:
+        verdict = HOLDS if all(low > 0 for low in lows) else CLOSE
+        weakest = min(leads, key=lambda name: intervals[name][0])
+    figures = leads[weakest].value, *intervals[weakest]
+    if unit:
+        value, low, high = map(points, figures)
+        return verdict, f"{weakest}: {value} {unit} ({low} to {high})"
+    value, low, high = (points(figure / 100) for figure in figures)  # not rates, so not in per cent
+    return verdict, f"{weakest}: {value} ({low} to {high})"
 
 
 def claims_of(evidence: Evidence) -> list[Claim]:
+    """Judge each of the paper's claims: first those about the images, then those about each tree."""
     top, sets = evidence.top, evidence.sets
     accuracy = {name: top.estimate("accuracy", name) for name in evidence.methods}
     traces = {name: top.trace(index) for index, name in enumerate(sets)}
@@ -97,17 +107,22 @@ def _near_zero(evidence: Evidence, tree: str) -> tuple[str, str]:
     if tree not in evidence.methods:
         return judge({})
     low, high = evidence.top.interval("eer", tree)
-    verdict = HOLDS if high < NEAR_ZERO else FAILS if low > NEAR_ZERO else CLOSE
+    if high < NEAR_ZERO:
+        verdict = HOLDS
+    elif low > NEAR_ZERO:
+        verdict = FAILS
+    else:
+        verdict = CLOSE
     return verdict, f"{percent(evidence.top.mean('eer', tree), 2)} % ({percent(low, 2)} to {percent(high, 2)})"
 
 
 def _spared(evidence: Evidence, tree: str, rivals: Sequence[str], rule: str) -> dict[str, Estimate]:
     """How much less accuracy the tree loses than each rival does."""
-    damaged = [condition for condition in evidence.top.conditions if condition.fraction]
+    missing = next((condition for condition in evidence.top.conditions if condition.fraction), None)
     stress = evidence.stress
-    if not damaged or not stress or tree not in stress.methods():
+    if missing is None or not stress or tree not in stress.methods():
         return {}
-    condition = Condition(damaged[0].fraction, damaged[0].samples, "fill" if rule == "fill" else "present")
+    condition = Condition(missing.fraction, missing.samples, "fill" if rule == "fill" else "present")
 
     def loss(name: str) -> Estimate:
         return stress.estimate("accuracy", name).minus(stress.estimate("accuracy", name, condition))

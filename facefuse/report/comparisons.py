@@ -17,6 +17,7 @@ _COLUMNS = ["ratio", "method", "missing", "reference", "metric", "difference", "
 
 
 def compare_methods(evidence: Evidence) -> pd.DataFrame:
+    """The rows of comparisons.csv: the difference from the reference in accuracy and in EER, with its interval."""
     rows = [
         row
         for results in evidence.by_ratio
@@ -28,25 +29,28 @@ def compare_methods(evidence: Evidence) -> pd.DataFrame:
 
 
 def comparisons_table(evidence: Evidence, frame: pd.DataFrame) -> Table:
+    """The part of `compare_methods` that the page shows: intact scans at the largest ratio."""
     shown = frame[(frame["missing"] == 0) & (frame["ratio"].astype(float).fillna(0) == (evidence.top.ratio or 0))]
     cells = {}
     for row in shown.itertuples():
-        value, low, high = (points(each, 1 + (row.metric == "eer")) for each in (row.difference, row.low, row.high))
-        cells[row.method, row.metric] = f"{value}{' *' * bool(row.significant)}\n({low} to {high})"
+        digits = 2 if row.metric == "eer" else 1
+        value, low, high = (points(each, digits) for each in (row.difference, row.low, row.high))
+        star = " *" if row.significant else ""
+        cells[row.method, row.metric] = f"{value}{star}\n({low} to {high})"
     rows = [
         [name, cells.get((name, "accuracy"), ""), cells.get((name, "eer"), "")]
         for name in evidence.ranking
         if name != evidence.reference
     ]
     caption = (
-        "In points, paired by subject, with 95 % intervals widened for the number of methods (Bonferroni). "
-        "A star marks one that excludes zero."
+        f"Each method's rate minus that of {evidence.reference}, in percentage points and paired by subject. The 95 % "
+        "intervals are widened for the number of methods (Bonferroni), and a star marks one that excludes zero."
     )
     return Table(
         "differences",
         f"Differences from {evidence.reference}{evidence.at_top}",
         caption,
-        ["method", "accuracy", "EER"],
+        ["method", "rank-1 accuracy", "EER"],
         rows,
         shown,
     )

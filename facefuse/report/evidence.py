@@ -19,7 +19,7 @@ _MOST_LINES = 10
 
 
 class Results:
-    """One evaluation."""
+    """The rates of every method at one ratio, with their intervals."""
 
     def __init__(self, evaluation: Evaluation, bootstrap: Bootstrap, far: float | None) -> None:
         self._far = far
@@ -29,16 +29,19 @@ class Results:
 
     @property
     def conditions(self) -> list[Condition]:
+        """The conditions that were tested, with the intact one first."""
         return list(dict.fromkeys(condition for condition, _ in self.index))
 
     def methods(self, condition: Condition = INTACT) -> list[str]:
+        """The methods that were tested under a condition."""
         return [method for each, method in self.index if each == condition]
 
     def mean(self, name: str, method: str, condition: Condition = INTACT) -> float:
-        """A column of results.csv."""
+        """A column of results.csv: the mean over the repeats."""
         return float(self._by_repeat(name, method, condition).mean())
 
     def counts(self, method: str, condition: Condition = INTACT) -> SubjectCounts:
+        """A method's comparisons and errors by subject, summed over the repeats."""
         return self.evaluation.counts[self.index[condition, method]]
 
     def count(self, name: str, method: str) -> float:
@@ -61,13 +64,18 @@ class Results:
         return np.array([rates[self.index[condition, method]].get(name, np.nan) for rates in self.evaluation.rates])
 
     def trace(self, index: int) -> Estimate:
+        """How well the feature set at `index` separates the subjects, as the paper's trace, with bootstrap draws."""
         terms = self.evaluation.traces[:, index]
         with np.errstate(invalid="ignore"):
             return self._bootstrap.mean(np.nansum(terms, axis=0) / (~np.isnan(terms)).sum(axis=0))
 
 
 class Evidence:
-    """`stress` is the largest ratio again, with more missing, and under both rules for the baselines."""
+    """All that the report is made from.
+
+    `by_ratio` has the results at each ratio, and `top` those at the largest. `stress` is the largest ratio again, with
+    more features missing, and under both rules for the baselines.
+    """
 
     def __init__(self, study: Study, evaluations: Sequence[Evaluation], stress: Evaluation | None) -> None:
         self.study, self.config, self.sets = study, study.config, study.config.sets
@@ -85,7 +93,7 @@ class Evidence:
 
     @cached_property
     def ranking(self) -> list[str]:
-        """By accuracy at the largest ratio, and then by EER."""
+        """The methods, best first: by accuracy at the largest ratio, and then by EER."""
         rates = {
             name: np.nan_to_num([-round(self.top.mean("accuracy", name), 9), self.top.mean("eer", name)], nan=1)
             for name in self.methods
@@ -101,18 +109,24 @@ class Evidence:
             if name in (*self.fusions, self.reference) or self.top.mean("accuracy", name) > least
         ]
         behind = [name for name in methods if name not in kept]
-        return kept, f" Too far behind to draw: {', '.join(behind)}." * bool(behind)
+        if not behind:
+            return kept, ""
+        if len(behind) > _MOST_LINES:
+            return kept, f" {len(behind)} methods are too far behind to draw."
+        return kept, f" Too far behind to draw: {', '.join(behind)}."
 
     @cached_property
     def drawn(self) -> list[str]:
-        """What a line plot can hold: the best, the reference, the paper's, the single sets, the next best."""
+        """The methods that a line plot can hold: the best, the reference, the paper's, the best sets, the next best."""
+        sets = [name for name in self.ranking if name in self.sets]
         wanted = [
             self.ranking[0],
             self.reference,
             "best",
             *reversed(PAPER_METHODS),
-            *self.sets,
+            *sets[:3],
             *(name for name in self.ranking if name in self.fusions),
+            *sets[3:],
         ]
         scored = [
             name for name in dict.fromkeys(wanted) if name in self.methods and not np.isnan(self.top.mean("eer", name))

@@ -4,6 +4,7 @@ import math
 
 
 def percent(share: float, digits: int = 1) -> str:
+    """A share in per cent, without the sign; empty for NaN."""
     return "" if math.isnan(share) else f"{100 * share:.{digits}f}"
 
 
@@ -22,4 +23,5 @@ def points(difference: float, digits: int = 1) -> str:
 
 
 def ratio_label(ratio: float | None) -> str:
+    """A ratio as the heading of a column. Tables of features have no ratio."""
     return f"{ratio:g} %" if ratio and not math.isnan(ratio) else "value"

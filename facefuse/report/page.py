@@ -29,6 +29,7 @@ def render_page(
     pictures: Mapping[str, tuple[Plot, bytes]],
     failures: Sequence[Sequence[str]],
 ) -> str:
+    """The text of report.html, which holds its own pictures and needs no other file."""
     study, top, best = experiment.study, evidence.top, evidence.ranking[0]
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined

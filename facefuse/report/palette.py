@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Look(NamedTuple):
+    """How a method's line is drawn."""
+
     colour: str
     marker: str
     dashes: str = "-"
@@ -28,7 +30,7 @@ _MARKERS = "X<>hpd"
 
 
 def looks_of(methods: Sequence[str], sets: Sequence[str]) -> dict[str, Look]:
-    """A single set is dashed, and its variants share its colour."""
+    """A look for each method. A single feature set is dashed, and its variants share its colour."""
     looks: dict[str, Look] = {}
     spare = 0
     for name in methods:

@@ -9,16 +9,20 @@ BASELINE_RULES = {"fill": "get the training mean", "present": "use what is prese
 
 
 def describe(condition: Condition, target: str) -> str:
+    """A condition in words, to follow the name of a rate. `target` is the feature set that loses components."""
     if condition.occlusion:
         return f"with the region behind a {condition.occlusion} cut out of every probe"
     return (
-        f"with {100 * condition.fraction:g} % of {target}'s axes gone from "
+        f"with {100 * condition.fraction:g} % of {target}'s components missing from "
         f"{100 * condition.samples:g} % of the scans; the baselines {BASELINE_RULES[condition.baselines]}"
     )
 
 
 def at_ratio(ratio: float | None) -> str:
-    return "" if not ratio else " at full size" if ratio == 100 else f" at a ratio of {ratio_label(ratio)}"
+    """A ratio in words, to end a title; empty for tables of features."""
+    if not ratio:
+        return ""
+    return " at full size" if ratio == 100 else f" at a ratio of {ratio_label(ratio)}"
 
 
 def at_point(point: Mapping[str, object]) -> str:
@@ -28,7 +32,7 @@ def at_point(point: Mapping[str, object]) -> str:
 
 
 def tree_legend(methods: Iterable[str]) -> str:
-    """Empty if neither tree is among the methods."""
-    return (
-        "dt-literal is the tree as published, and dt has our two changes." if {"dt", "dt-literal"} & {*methods} else ""
-    )
+    """A sentence that tells the two trees apart; empty if neither is among the methods."""
+    if {"dt", "dt-literal"}.isdisjoint(methods):
+        return ""
+    return "dt-literal is the tree as published, and dt has our two changes."

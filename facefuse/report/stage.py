@@ -8,6 +8,7 @@ from facefuse.experiment.stages.evaluate import evaluate
 
 
 def report(experiment: Experiment, selection: Selection) -> StageResult:
+    """Evaluate, and write the page, the figures and the tables unless they are up to date."""
     results = evaluate(experiment, selection)
     if not experiment.recall("report", selection):
         from facefuse.report.build import report_files
