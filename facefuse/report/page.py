@@ -47,6 +47,7 @@ def render_page(
         lead=_lead(evidence),
         claims=[list(group) for _, group in groupby(claims, lambda claim: claim.text)],
         trees=TREES,
+        set_count=len(evidence.sets),
         tables={table.name: table for table in tables},
         pictures=pictures,
         looks=evidence.looks,
