@@ -14,6 +14,7 @@ from facefuse.io.meshes import HEAD_BYTES, check_counts, count_marks, join
 from facefuse.io.text import has_lost_decimals
 
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
+_GROUPED = re.compile(r"[-+]?\d{1,3}([., '\u202f]\d{3})+([.,]\d+)?")
 _AXIS = re.compile(
     r"\W*(?:(?:points?|pos|position|vertex|coord)\W*_?)?([xyz])(?:[\W_]+(?:[mc]?m|in)\W*)?", re.IGNORECASE
 )
@@ -79,20 +80,27 @@ def _find_layout(lines: list[str]) -> _Layout | None:
     filled = [number for number, line in enumerate(lines[:_SAMPLE_LINES]) if _is_filled(line)]
     for delimiter in ";", "|", "\t", None, ",":
         rows = {number: _cells(lines[number], delimiter) for number in filled}
-        counts = {number: sum(bool(_NUMBER.fullmatch(cell)) for cell in row) for number, row in rows.items()}
+        counts = {number: sum(map(_looks_like_a_number, row)) for number, row in rows.items()}
         numeric = [number for number in filled if counts[number] >= 3]
         if not numeric or (delimiter is None and any(cell.endswith(",") for cell in rows[numeric[-1]])):
             continue
         if len(numeric) < sum(number >= numeric[0] for number in filled) / 2:
             continue
         usual = Counter(counts[number] for number in numeric).most_common(1)[0][0]
-        start = next(number for number in numeric if counts[number] == usual)
-        width = len(rows[start])
+        typical = rows[next(number for number in numeric if counts[number] == usual)]
+        width = len(typical)
+        start = next(number for number in filled if len(rows[number]) == width and counts[number] >= usual - 1)
         if named := _named_axes(lines[:start], delimiter, width):
             return _Layout(delimiter, start, named, width, is_plain=True)
+        columns = [column for column, cell in enumerate(typical) if cell]
         first = int(usual > 3 and _are_numbered(lines[start:], delimiter))
-        return _Layout(delimiter, start, [first, first + 1, first + 2], width, is_plain=usual == width)
+        return _Layout(delimiter, start, columns[first : first + 3], width, is_plain=usual == len(columns))
     return None
+
+
+def _looks_like_a_number(cell: str) -> bool:
+    """Grouped thousands count too, so that they are refused and not cut into several numbers."""
+    return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
 
 
 def _named_axes(above: list[str], delimiter: str | None, width: int) -> list[int] | None:
@@ -144,5 +152,7 @@ def _bad_line(lines: list[str], layout: _Layout) -> FacefuseError:
     for number, line in enumerate(lines[layout.start :], layout.start + 1):
         cells = _cells(line, layout.delimiter)
         if _is_filled(line) and not all(axis < len(cells) and _NUMBER.fullmatch(cells[axis]) for axis in layout.axes):
-            return FacefuseError(f"line {number} has {line.strip()[:60]!r} where x, y and z should be")
+            return FacefuseError(
+                f"line {number} has {line.strip()[:60]!r} where x, y and z should be, as plain numbers"
+            )
     return FacefuseError("it has text where a number should be")

@@ -113,6 +113,7 @@ CLOUDS = {
     "tabs.txt": lines("{}\t{}\t{}", mark=",").replace("\n", "\r\n").encode("utf-16"),
     "commas.csv": "\ufeffScan 12 of 3 May 2024\n\nx,y,z\n" + lines("{},{},{}"),
     "spaced-commas.csv": lines("{}, {}, {}, 1"),
+    "indented.csv": lines(";{};{};{}"),
     "quoted.csv": lines('"{}","{}","{}"', mark=","),
     "pandas.csv": ",x,y,z\n" + lines("{n},{},{},{}"),
     "r.txt": '"x" "y" "z"\n' + lines('"{n}" {} {} {}'),
@@ -142,12 +143,14 @@ def test_the_x_of_a_grid_is_not_taken_for_row_numbers():
         (lines("{},{},{}", mark=","), "both decimal marks and delimiters"),
         (lines("{} {} {}") + "1,234.500 2.000 3.000\n", "grouping"),
         (lines("{} {} {}") + "1 two 3\n", "line 601"),
+        ("1 two 3\n" + lines("{} {} {}"), "line 1 "),
+        ("1,5\t2,5\t-1 200,5\n" * 9, "plain numbers"),
         (lines("{} {} {}")[:-3], "cut short"),
         (lines("{} {} {} 0 0 255")[:-5], "cut short"),
         (("500," * 99 + "500\n") * 80, "depth map"),
         ("Notes on the scans\n", "no lines of three numbers"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_doubtful_point_list_is_refused_with_its_cause(text, cause):
     with pytest.raises(FacefuseError, match=cause):
