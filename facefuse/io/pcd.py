@@ -33,6 +33,8 @@ def read_pcd(file: BinaryIO) -> Mesh:
     if header.data == "ascii":
         lines = [b" ".join(words) for words in map(bytes.split, data.splitlines()) if words]
         data, is_whole = b"\n".join(lines), len(lines) >= header.points
+        # Some writers print a colour as a fraction, whatever type they give it.
+        header = header.model_copy(update={"type": ("F",) * len(header.fields), "size": (8,) * len(header.fields)})
     elif header.data == "binary":
         is_whole = len(data) >= size
     else:

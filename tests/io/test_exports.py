@@ -123,6 +123,7 @@ CLOUDS = {
     "columns.npy": image_file(POINTS.T.astype(np.float32), "npy"),
     "normals-and-colours.npy": image_file(np.tile(POINTS, 3), "npy"),
     **{f"{encoding}.pcd": pcd_file(encoding) for encoding in ("ascii", "binary", "binary_compressed")},
+    "colours.pcd": "FIELDS x y z rgb\nTYPE F F F U\nPOINTS 600\nDATA ascii\n" + lines("{} {} {} 4.2108e+06"),
     "old.pcd": "# .PCD v.5\r\nVERSION .5\r\nFIELDS x y z\r\nPOINTS 600\r\nDATA ascii\r\n" + lines("{}  {} {} \r"),
 }
 
