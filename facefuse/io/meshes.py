@@ -32,14 +32,20 @@ def join(parts: Iterable[tuple[Any, Any]]) -> Mesh:
             polygons = np.column_stack([*np.transpose(polygons)])  # packed rows are slow to copy one by one
             check_indices(polygons, len(points))
             fans = [[0, corner - 1, corner] for corner in range(2, polygons.shape[1])]
-            triangles.append(
-                (polygons if len(fans) == 1 else polygons[:, fans]).reshape(-1, 3).astype(np.int32, copy=False) + offset
-            )
+            fanned = polygons if len(fans) == 1 else polygons[:, fans]
+            triangles.append(fanned.reshape(-1, 3).astype(np.int32, copy=False))
+            if offset:
+                triangles[-1] += offset
             count += len(triangles[-1])
         offset += len(points)
         limits.check(offset, 3 * limits.TRIANGLES, "corners")
         check_counts(0, count)
-    return Mesh(np.concatenate(vertices), np.concatenate(triangles))
+    return Mesh(_end_to_end(vertices), _end_to_end(triangles))
+
+
+def _end_to_end(arrays: list[np.ndarray]) -> np.ndarray:
+    """The first array is an empty one. Most files have one part, which needs no copy."""
+    return arrays[1] if len(arrays) == 2 else np.concatenate(arrays)
 
 
 def load_with_trimesh(file: Any, file_type: str, **options: Any) -> Mesh:

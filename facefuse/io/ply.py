@@ -36,7 +36,7 @@ def read_ply(file: BinaryIO) -> Mesh:
         return join([])
     if not tables["vertex"].keys() >= set("xyz"):
         raise FacefuseError("its vertices have no x, y and z")
-    vertices = np.column_stack([tables["vertex"][axis] for axis in "xyz"])
+    vertices = np.stack([tables["vertex"][axis] for axis in "xyz"], axis=1, dtype=np.float64)
     if "face" not in tables:
         return join([(vertices, None)])
     faces = tables["face"]
