@@ -36,6 +36,7 @@ RAYS = np.dstack([X, Y, np.full_like(X, 200), 0 * X, 0 * X, np.full_like(X, -1)]
 
 
 def read_and_crop(path, nose, rotvec):
+    """The scan turned to face forwards, with its nose tip at the origin, and cropped to 100 mm around it."""
     mesh = read_depth(path) if path.suffix == ".png" else o3d.io.read_triangle_mesh(str(path))
     mesh.translate(-np.asarray(nose)).rotate(Rotation.from_rotvec(rotvec).as_matrix().T, center=(0, 0, 0))
     mesh.remove_vertices_by_mask(np.linalg.norm(np.asarray(mesh.vertices), axis=1) >= 100)
@@ -43,6 +44,7 @@ def read_and_crop(path, nose, rotvec):
 
 
 def read_depth(path, focal=525.0):
+    """A depth image in millimetres as a mesh, without the triangles that span a jump in depth."""
     depth = np.asarray(o3d.io.read_image(str(path))).astype(float)
     rows, columns = depth.shape
     v, u = np.mgrid[:rows, :columns]
@@ -56,6 +58,7 @@ def read_depth(path, focal=525.0):
 
 
 def decimate(mesh):
+    """The mesh at each of `RATIOS`, each simplified from the one before."""
     meshes = [mesh]
     for ratio in RATIOS[1:]:
         meshes.append(meshes[-1].simplify_quadric_decimation(round(len(mesh.triangles) * ratio / 100)))
@@ -63,6 +66,7 @@ def decimate(mesh):
 
 
 def cast(mesh):
+    """Where the ray of each pixel meets the mesh."""
     scene = o3d.t.geometry.RaycastingScene(nthreads=1)
     scene.add_triangles(o3d.t.geometry.TriangleMesh.from_legacy(mesh))
     return scene.cast_rays(RAYS, nthreads=1)
@@ -74,7 +78,7 @@ def geometry(path, nose, rotvec):
 
 
 def images(path, nose, rotvec):
-    """(ratios, kinds, pixels)."""
+    """The three images of a scan at each ratio, as (ratios, kinds, pixels)."""
     found = []
     for mesh, hits in geometry(path, nose, rotvec):
         depth = 200 - hits["t_hit"].numpy()
@@ -89,11 +93,13 @@ def images(path, nose, rotvec):
 
 
 def extractor(samples):
+    """PCA+LDA, not yet fitted, for this many training scans."""
     pca = PCA(min(100, samples - 1), random_state=0)
     return make_pipeline(pca, LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.2))
 
 
 def means_of(features, labels):
+    """The mean of each class."""
     return np.array([features[labels == label].mean(axis=0) for label in np.unique(labels)])
 
 
@@ -110,7 +116,7 @@ def extract(train, labels, probes):
 
 
 def tree(means, probes, held_out, labels, literal):
-    """Arrays are (rows, levels, sets)."""
+    """The probes and the class means as the decision tree fuses them. Arrays are (rows, levels, sets)."""
 
     def squares(level, matrix):
         return cdist(held_out[:, level] @ matrix, means[:, level] @ matrix, "sqeuclidean")
@@ -144,6 +150,7 @@ def tree(means, probes, held_out, labels, literal):
 
 
 def rates(probes, means, truth):
+    """Rank-1 accuracy and EER, by the cosine to each class mean."""
     scores = cosine_similarity(probes, means)
     fmr, hits, _ = roc_curve((truth[:, None] == np.arange(len(means))).ravel(), scores.ravel())
     closest = np.abs(fmr + hits - 1).argmin()
@@ -151,6 +158,7 @@ def rates(probes, means, truth):
 
 
 def one_split(data, labels, repeat):
+    """Each method's `rates` on one random split of the (scans, kinds, pixels) images."""
     rng = np.random.default_rng(repeat)
     train = np.concatenate([rng.permutation(np.flatnonzero(labels == each))[:TRAIN] for each in np.unique(labels)])
     test = np.setdiff1d(np.arange(len(labels)), train)
@@ -165,24 +173,23 @@ def one_split(data, labels, repeat):
             "mrrw": (10 * alone - np.floor(10 * alone).min()) ** 2 + 1e-9,
             "flda": means.var(axis=0).sum(axis=0),
         }
-        fused = {
-            name: (probes @ each, means @ each)
-            for name, each in (dict(zip(KINDS, np.eye(3), strict=True)) | weights).items()
-        }
+        alone_weights = dict(zip(KINDS, np.eye(3), strict=True))
+        fused = {name: (probes @ each, means @ each) for name, each in (alone_weights | weights).items()}
         fused["concat"] = probes.reshape(len(probes), -1), means.reshape(len(means), -1)
-        fused |= {
-            name: tree(means, probes, held_out, labels[train], name == "dt-literal") for name in ("dt-literal", "dt")
-        }
+        fused["dt-literal"] = tree(means, probes, held_out, labels[train], literal=True)
+        fused["dt"] = tree(means, probes, held_out, labels[train], literal=False)
         return {name: rates(*pair, labels[test]) for name, pair in fused.items()}
 
 
 def read_poses(table, folder):
+    """The scans' paths, nose tips, rotation vectors and class numbers."""
     poses = pd.read_csv(table)
     columns = [poses[[f"{name}_{axis}" for axis in "xyz"]].to_numpy(copy=True) for name in ("nose", "rotvec")]
     return [Path(folder, path) for path in poses["path"]], *columns, pd.factorize(poses["subject"])[0]
 
 
 def main(table, folder):
+    """Run the whole experiment, and print each method's mean rates at the largest ratio."""
     *scans, labels = read_poses(table, folder)
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         data = np.array(list(pool.map(images, *scans, chunksize=4)))

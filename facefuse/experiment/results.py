@@ -1,4 +1,4 @@
-"""Evaluations and findings as the tables that go on disk."""
+"""Evaluations and detections as the tables that go on disk."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -30,10 +30,9 @@ def by_repeat(
     for evaluation in evaluations:
         for index, (condition, method) in enumerate(evaluation.tests):
             labels = {"ratio": evaluation.ratio or np.nan, "method": method, **condition_columns(condition)}
-            for repeat, (rates, parts) in enumerate(zip(evaluation.rates, evaluation.breakdowns, strict=True)):
-                rows += (
-                    {**labels, "repeat": repeat, **part} for part in (parts[index] if breakdown else [rates[index]])
-                )
+            for repeat, (rates, breakdowns) in enumerate(zip(evaluation.rates, evaluation.breakdowns, strict=True)):
+                parts = breakdowns[index] if breakdown else [rates[index]]
+                rows += ({**labels, "repeat": repeat, **part} for part in parts)
     frame = pd.DataFrame(rows)
     keys = [key for key in ("ratio", *_CONDITION_COLUMNS, "column", "value", "repeat") if key in frame]
     singles = frame[frame["method"].isin(study.config.sets)].drop(columns="method")
@@ -54,10 +53,12 @@ def point_columns(point: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def in_column_order(results: pd.DataFrame) -> pd.DataFrame:
+    """The table with its most used columns first."""
     return results[[*_FIRST_COLUMNS, *(column for column in results if column not in _FIRST_COLUMNS)]]
 
 
 def mean_over_repeats(frame: pd.DataFrame, swept: Sequence[str]) -> pd.DataFrame:
+    """Average the rows of `by_repeat` that differ only in their repeat, and count them in `repeats`."""
     keys = [
         key for key in (*swept, "ratio", *_CONDITION_COLUMNS, "method", "column", "value", "synthetic") if key in frame
     ]
@@ -67,19 +68,19 @@ def mean_over_repeats(frame: pd.DataFrame, swept: Sequence[str]) -> pd.DataFrame
 
 
 def condition_columns(condition: Condition) -> dict[str, Any]:
+    """The cells that say which features were missing, or which occlusion was applied (`hidden`)."""
     if condition.occlusion:
-        return dict(
-            zip(_CONDITION_COLUMNS, (occluded_share(condition.occlusion), 1.0, "", condition.occlusion), strict=True)
-        )
-    baselines = condition.baselines if condition.fraction else ""
-    return dict(zip(_CONDITION_COLUMNS, (condition.fraction, condition.samples, baselines, ""), strict=True))
+        cells = occluded_share(condition.occlusion), 1.0, "", condition.occlusion
+    else:
+        cells = condition.fraction, condition.samples, condition.baselines if condition.fraction else "", ""
+    return dict(zip(_CONDITION_COLUMNS, cells, strict=True))
 
 
 def assignments_table(design: Design, dataset: Dataset) -> pd.DataFrame:
-    """There are gallery rows only where the gallery is not the training scans."""
+    """Each scan's role in each repeat, with gallery rows only where the gallery is not the training scans."""
     ids, parts = np.array(dataset.ids), []
     for repeat, split in enumerate(design.splits):
-        gallery = split.gallery[: 0 if np.array_equal(split.gallery, split.train) else None]
+        gallery = split.gallery[:0] if np.array_equal(split.gallery, split.train) else split.gallery
         for role, scans in zip(ROLES, (split.train, gallery, split.probes), strict=True):
             fold = split.fold if role == "train" else np.nan
             parts.append(pd.DataFrame({"repeat": repeat, "scan": ids[scans], "role": role, "fold": fold}))

@@ -71,7 +71,7 @@ def held_out_scatter(probes: Floats, own_means: Floats) -> Scatter:
 
 
 def fit_lda(points: Floats, labels: Ints, shrinkage: float, keep_all: bool = False) -> Floats:
-    """Discriminant axes as (columns, axes), best first, with equal priors (Eq. 1-2) and fixed signs.
+    """The discriminant components as (columns, components), best first, with equal priors (Eq. 1-2) and fixed signs.
 
     The classes' means span at most `classes - 1` of them. Other people differ in the remaining directions too, so
     `keep_all` adds those, in order of their variance.
@@ -90,12 +90,13 @@ def fit_lda(points: Floats, labels: Ints, shrinkage: float, keep_all: bool = Fal
         others = np.linalg.qr(directions, mode="complete")[0][:, directions.shape[1] :]
         spreads = root @ others
         directions = np.hstack([directions, others @ np.linalg.eigh(spreads.T @ spreads)[1][:, ::-1]])
-    axes = solve_triangular(root, directions, lower=True, trans="T", check_finite=False)
-    # The class that lies farthest out on an axis is on its positive side; beyond the classes' span, the farthest scan.
-    projected = means @ axes
+    components = solve_triangular(root, directions, lower=True, trans="T", check_finite=False)
+    # The class that lies farthest out on a component is on its positive side.
+    # Beyond the span of the classes, it is the farthest scan.
+    projected = means @ components
     signs = _sides(projected)
-    signs[classes - 1 :] = _sides(offsets @ axes[:, classes - 1 :])
-    return axes * signs
+    signs[classes - 1 :] = _sides(offsets @ components[:, classes - 1 :])
+    return components * signs
 
 
 def _sides(values: Floats) -> Ints:

@@ -10,12 +10,14 @@ Model = Callable[[Floats], Floats]
 
 
 def logistic(scores: Floats, genuine: Bools, weights: Floats) -> Model:
+    """The log odds of a logistic regression."""
     from sklearn.linear_model import LogisticRegression
 
     return LogisticRegression(C=0.1).fit(scores, genuine, weights).decision_function
 
 
 def svm(scores: Floats, genuine: Bools, weights: Floats) -> Model:
+    """The margin of a support vector machine with a Gaussian kernel."""
     from sklearn.svm import SVC
 
     # A wide kernel, so that a score beyond all the training scores does not fall back towards zero.
@@ -23,11 +25,11 @@ def svm(scores: Floats, genuine: Bools, weights: Floats) -> Model:
 
 
 def mlp(scores: Floats, genuine: Bools, weights: Floats) -> Model:
+    """The log odds of a perceptron with one hidden layer."""
     from sklearn.neural_network import MLPClassifier
 
-    model = MLPClassifier((8,), "tanh", solver="lbfgs", alpha=30.0, max_iter=60, random_state=0).fit(
-        scores, genuine, weights
-    )
+    model = MLPClassifier((8,), "tanh", solver="lbfgs", alpha=30.0, max_iter=60, random_state=0)
+    model.fit(scores, genuine, weights)
     return lambda new: _log_odds(model.predict_proba(new)[:, 1])
 
 
@@ -37,17 +39,15 @@ def gmm(scores: Floats, genuine: Bools, weights: Floats) -> Model:
 
     def density(sample: Floats) -> Model:
         sample = np.tile(sample, (2, 1)) if len(sample) < 2 else sample
-        return (
-            GaussianMixture(int(np.clip(len(sample) // 150, 1, 3)), reg_covar=0.05, random_state=0)
-            .fit(sample)
-            .score_samples
-        )
+        components = int(np.clip(len(sample) // 150, 1, 3))
+        return GaussianMixture(components, reg_covar=0.05, random_state=0).fit(sample).score_samples
 
     high, low = density(scores[genuine]), density(scores[~genuine])
     return lambda new: high(new) - low(new)
 
 
 def tree(scores: Floats, genuine: Bools, weights: Floats) -> Model:
+    """The share of genuine scores in the leaf of a classification tree."""
     from sklearn.tree import DecisionTreeClassifier
 
     # Rising scores never lower the result, which keeps the many pure leaves in order.
@@ -57,6 +57,7 @@ def tree(scores: Floats, genuine: Bools, weights: Floats) -> Model:
 
 
 def forest(scores: Floats, genuine: Bools, weights: Floats) -> Model:
+    """The share of genuine scores in the leaves of a random forest, averaged over its trees."""
     from sklearn.ensemble import RandomForestClassifier
 
     model = RandomForestClassifier(60, min_samples_leaf=3, random_state=0).fit(scores, genuine, weights)
@@ -70,9 +71,8 @@ def anfis(scores: Floats, genuine: Bools, weights: Floats, rules: int = 4, epoch
     """
     from sklearn.cluster import KMeans
 
-    centres = (
-        KMeans(min(rules, len(scores)), n_init=1, random_state=0).fit(scores, sample_weight=weights).cluster_centers_
-    )
+    clusters = KMeans(min(rules, len(scores)), n_init=1, random_state=0).fit(scores, sample_weight=weights)
+    centres = clusters.cluster_centers_
     widths = np.full_like(centres, 2.0)
     target = np.where(genuine, 1.0, -1.0)
 

@@ -10,12 +10,15 @@ _REJECT, _ACCEPT, _ABSTAIN = range(3)
 
 
 class Vote(ScoreFuser):
+    """The base of the rules that fuse decisions. It learns each system's equal-error threshold."""
+
     def learn(self, scores: Floats, genuine: Bools) -> None:
         self.thresholds_ = np.array([Scores(column[genuine], column[~genuine]).eer_threshold for column in scores.T])
         # A system that gives everyone the same score has nothing to say either.
         self.thresholds_[np.fmax.reduce(scores) == np.fmin.reduce(scores)] = np.nan
 
     def votes(self, scores: Floats) -> Ints:
+        """(comparisons, systems): whether each system rejects, accepts or abstains."""
         return np.where(np.isnan(scores + self.thresholds_), _ABSTAIN, scores > self.thresholds_)
 
 
@@ -30,6 +33,8 @@ class Majority(Vote):
 
 
 class And(Majority):
+    """Accept only if every system that votes accepts."""
+
     ranks = False
 
     def combine(self, scores: Floats, attempts: Ints) -> Floats:
@@ -37,6 +42,8 @@ class And(Majority):
 
 
 class Or(Majority):
+    """Accept if any system accepts."""
+
     ranks = False
 
     def combine(self, scores: Floats, attempts: Ints) -> Floats:
@@ -54,6 +61,7 @@ class Bayes(Vote):
         self.logs_ = np.pad(logs, ((0, 0), (0, 0), (0, 1)))  # (genuine or not, system, vote)
 
     def likelihoods(self, votes: Ints) -> Floats:
+        """(2, comparisons): the log-likelihood of the votes if the claim is genuine, and if it is an impostor's."""
         return self.logs_[:, np.arange(votes.shape[1]), votes].sum(axis=2)
 
     def combine(self, scores: Floats, attempts: Ints) -> Floats:

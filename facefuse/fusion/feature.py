@@ -97,16 +97,15 @@ class Correlated(Method):
         _, levels, sets = features.shape
         self.map_ = np.zeros((levels, sets, levels))
         for rank, index in enumerate(np.argsort(-development.accuracies, kind="stable")):
-            axes = np.eye(levels)
+            directions = np.eye(levels)
             if self.whiten:
                 values, vectors = np.linalg.eigh(ledoit_wolf(features[..., index])[0])
-                axes = vectors / np.sqrt(values + 1e-6)
+                directions = vectors / np.sqrt(values + 1e-6)
             if rank:
-                pls = PLSSVD(min(levels, len(features)), scale=False).fit(
-                    features[..., index] @ axes, self.transform(features)
-                )
-                axes = axes @ pls.x_weights_ @ pls.y_weights_.T
-            self.map_[:, index] = axes
+                pls = PLSSVD(min(levels, len(features)), scale=False)
+                pls.fit(features[..., index] @ directions, self.transform(features))
+                directions = directions @ pls.x_weights_ @ pls.y_weights_.T
+            self.map_[:, index] = directions
         return self
 
     def transform(self, features: Floats) -> Floats:

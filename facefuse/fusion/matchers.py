@@ -1,4 +1,4 @@
-"""Ways to compare (probes, axes) features with classes. A probe is compared on the axes that it has."""
+"""Ways to compare (probes, components) features with classes, on the components that each probe has."""
 
 from collections.abc import Callable
 
@@ -8,15 +8,18 @@ from facefuse.arrays import Floats, Ints
 
 
 def cosine(probes: Floats, means: Floats, *_: object) -> Floats:
+    """(probes, classes): the cosine to each class mean; NaN for a probe with no value."""
     present = ~np.isnan(probes)
     probes = np.where(present, probes, 0)
     lengths = np.sqrt(np.einsum("ij,ij->i", probes, probes))[:, None]
     probes /= np.where(present.any(axis=1, keepdims=True), lengths + 1e-20, np.nan).astype(probes.dtype)
-    uniform = (present == present[:1]).all()
-    return probes @ means.T / (np.sqrt((present[:1] if uniform else present) @ (means * means).T) + 1e-20)
+    if (present == present[:1]).all():  # then the means have the same lengths for every probe
+        present = present[:1]
+    return probes @ means.T / (np.sqrt(present @ (means * means).T) + 1e-20)
 
 
 def squared_distances(probes: Floats, means: Floats) -> Floats:
+    """(probes, classes): the squared Euclidean distance to each class mean."""
     present = ~np.isnan(probes)
     probes = np.where(present, probes, 0)
     return np.maximum(
@@ -25,11 +28,10 @@ def squared_distances(probes: Floats, means: Floats) -> Floats:
 
 
 def euclidean(probes: Floats, means: Floats, *_: object) -> Floats:
-    """Minus the root mean square difference, so that a probe with fewer axes is not nearer to everyone."""
+    """Minus the root mean square difference, so that a probe with fewer components is not nearer to everyone."""
+    components = (~np.isnan(probes)).sum(axis=1, keepdims=True, dtype=probes.dtype)
     with np.errstate(invalid="ignore"):
-        return -np.sqrt(
-            squared_distances(probes, means) / (~np.isnan(probes)).sum(axis=1, keepdims=True, dtype=probes.dtype)
-        )
+        return -np.sqrt(squared_distances(probes, means) / components)
 
 
 def nearest(probes: Floats, means: Floats, gallery: Floats, labels: Ints) -> Floats:

@@ -1,5 +1,7 @@
 """How well nodes of the tree classify the out-of-fold scans, by the nearest class mean."""
 
+import math
+
 import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
@@ -14,7 +16,10 @@ _FAR = np.float32(1e30)
 
 
 class NearestMean:
-    """Node i is the columns from `starts[i]` to `starts[i + 1]`."""
+    """Judges nodes on the development probes.
+
+    The nodes come as `columns` and `starts`: node i is the columns from `starts[i]` to `starts[i + 1]`.
+    """
 
     def __init__(self, development: Development) -> None:
         folds, known = development.folds, development.truth >= 0
@@ -22,8 +27,9 @@ class NearestMean:
         self._patterns, which = presence_patterns(probes)
         # Classes that are never near pad the rest to a multiple of the vector lanes.
         classes, levels, sets = folds[0].means.shape
-        means = np.zeros((len(folds), levels, sets, -(-classes // LANES) * LANES), np.float32)
-        start = np.full((len(folds), means.shape[3]), _FAR)
+        padded = LANES * math.ceil(classes / LANES)
+        means = np.zeros((len(folds), levels, sets, padded), np.float32)
+        start = np.full((len(folds), padded), _FAR)
         for number, fold in enumerate(folds):
             means[number, ..., :classes] = fold.means.transpose(1, 2, 0)
             start[number, :classes][fold.enrolled] = 0
@@ -98,7 +104,8 @@ def _try_nodes(
             results[node] += merits[i] / len(probes)
             gain += merits[i] - best[i]
             squares += (merits[i] - best[i]) ** 2
-        if wrap and gain > 1e-9 - by_margin * _DOUBT * np.sqrt(squares):
+        allowed_loss = _DOUBT * np.sqrt(squares) if by_margin else 0.0
+        if wrap and gain > 1e-9 - allowed_loss:
             kept[node], best, merits = True, merits, best
             kept_so_far, tried = tried, kept_so_far
     return results, kept

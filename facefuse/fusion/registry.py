@@ -12,6 +12,8 @@ from facefuse.fusion.trials import Method
 
 
 class Entry(NamedTuple):
+    """A fusion method: the level at which it fuses, a line for `facefuse methods`, and how to make it."""
+
     level: str
     summary: str
     make: Callable[[], Method]

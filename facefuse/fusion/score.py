@@ -29,6 +29,7 @@ class ScoreFuser(Method):
         raise NotImplementedError
 
     def fit_scores(self, scores: Floats, genuine: Bools) -> Self:
+        """Learn the normalization and the rule from (comparisons, systems) training scores."""
         valid = ~np.isnan(scores).all(axis=1)
         self.normalizer_ = Normalizer.fit(self.normalization, scores)
         # Without both kinds of score there is nothing to learn from, and every comparison fails.
@@ -38,6 +39,7 @@ class ScoreFuser(Method):
         return self
 
     def fuse(self, scores: Floats, attempts: Ints) -> Floats:
+        """One score for each row of raw (comparisons, systems) scores; NaN where no system has one."""
         valid = ~np.isnan(scores).all(axis=1)
         fused = np.full(len(scores), np.nan)
         if self.learnt_ and valid.any():
@@ -68,6 +70,7 @@ class ScoreFuser(Method):
         )
 
     def development_systems(self, development: Development) -> Floats:
+        """What `systems` gives for the development probes, fold after fold."""
         return np.concatenate([ScoreFuser.systems(self, fold) for fold in development.folds])
 
     def fit(self, development: Development) -> Self:

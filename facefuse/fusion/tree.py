@@ -1,7 +1,7 @@
 """The paper's decision tree: the best node of each level by a filter, then a forward wrapper."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,6 +19,8 @@ _ALMOST_ONE = 1 - 1e-6
 
 
 class Node(NamedTuple):
+    """The winner of a level: which feature sets it fuses and how, and its value by the paper's criterion, MCC."""
+
     level: int
     kind: str  # original, parallel or serial
     members: Bools  # (sets,)
@@ -39,7 +41,7 @@ class _Candidates(NamedTuple):
 
 
 class Tree(ColumnMethod):
-    """`literal` is the method as published.
+    """Fuse each level by its best node, and keep the levels that help. `literal` is the method as published.
 
     Otherwise Eq. 8 gains the accuracy factor that Eq. 7 has, and the wrapper goes by margin instead of accuracy.
     """
@@ -50,14 +52,20 @@ class Tree(ColumnMethod):
         self.literal = literal
 
     def fit(self, development: Development) -> Self:
-        levels, kinds, members, weights, accuracy, mcc, level_weights = development.shared(_candidates)
+        nodes = development.shared(_candidates)
+        mcc = nodes.mcc
         if not self.literal:
-            mcc = np.where(kinds == "serial", mcc * accuracy, mcc)
+            mcc = np.where(nodes.kinds == "serial", mcc * nodes.accuracy, mcc)
         by_mcc = np.argsort(-mcc, kind="stable")
-        winners = by_mcc[np.sort(np.unique(levels[by_mcc], return_index=True)[1])]
-        self.nodes_ = [Node(int(levels[i]), str(kinds[i]), members[i], weights[i], float(mcc[i])) for i in winners]
+        _, first_of_each_level = np.unique(nodes.levels[by_mcc], return_index=True)
+        winners = by_mcc[np.sort(first_of_each_level)]
+        levels, kinds, weights = nodes.levels[winners], nodes.kinds[winners], nodes.weights[winners]
+        self.nodes_ = [
+            Node(int(nodes.levels[i]), str(nodes.kinds[i]), nodes.members[i], nodes.weights[i], float(mcc[i]))
+            for i in winners
+        ]
 
-        columns, starts = _columns(levels[winners], kinds[winners], weights[winners], level_weights)
+        columns, starts = _columns(levels, kinds, weights, nodes.level_weights)
         self.results_, self.kept_ = development.shared(NearestMean).wrap(columns, starts, by_margin=not self.literal)
         self.columns_ = Columns(*(part[np.repeat(self.kept_, np.diff(starts))] for part in columns))
         return self
@@ -135,17 +143,17 @@ def _candidates(development: Development) -> _Candidates:
         return _columns(levels[nodes], kinds[nodes], weights[nodes], np.zeros(present.shape))
 
     accuracy[original] = judge.accuracies(*columns_of(original))
-    axis_accuracy = np.zeros(present.shape)
-    axis_accuracy[levels[original], members[original].argmax(axis=1)] = accuracy[original]
+    own_accuracy = np.zeros(present.shape)
+    own_accuracy[levels[original], members[original].argmax(axis=1)] = accuracy[original]
     largest = development.traces.max(axis=1) + 1e-30
     n_trace = development.traces / largest[:, None]  # Eq. 5
-    level_weights = (n_trace + axis_accuracy) / 2  # Eq. 4
+    level_weights = (n_trace + own_accuracy) / 2  # Eq. 4
     shares = (level_weights[levels[parallel]] + 1e-12) * members[parallel]
     weights[parallel] = shares / shares.sum(axis=1, keepdims=True)  # Eq. 6
     accuracy[~original] = judge.accuracies(*columns_of(~original))
 
-    mcc = ((n_trace * axis_accuracy)[levels] * members).sum(axis=1)  # Eq. 7 for originals, and the top of Eq. 8
-    mcc[serial] /= (axis_accuracy[levels] * members).sum(axis=1)[serial] + 1e-30
+    mcc = ((n_trace * own_accuracy)[levels] * members).sum(axis=1)  # Eq. 7 for originals, and the top of Eq. 8
+    mcc[serial] /= (own_accuracy[levels] * members).sum(axis=1)[serial] + 1e-30
     fuse = columns_of(parallel)[0].values
     parallel_traces = held_out_scatter(fuse(development.mated_probes), fuse(development.own_means)).traces
     mcc[parallel] = parallel_traces / largest[levels[parallel]] * accuracy[parallel]
@@ -168,7 +176,8 @@ def _subsets(development: Development) -> Bools:
     """(subsets, sets): all of them; or of many sets, each alone and the strongest two, three, and so on."""
     sets = range(development.sets)
     if len(sets) <= _MOST_SETS_SEARCHED:
-        return np.array([[s in subset for s in sets] for size in sets for subset in combinations(sets, size + 1)])
+        subsets = chain.from_iterable(combinations(sets, size) for size in range(1, len(sets) + 1))
+        return np.array([[index in subset for index in sets] for subset in subsets])
     place = np.argsort(np.argsort(-development.traces.sum(axis=0), kind="stable"))
     return np.vstack([np.eye(len(sets), dtype=bool), place <= np.arange(1, len(sets))[:, None]])
 
@@ -181,5 +190,5 @@ def _columns(levels: Ints, kinds: np.ndarray, weights: Floats, fallback: Floats)
     column_weights = weights[node]
     column_weights[serial[node]] = np.eye(weights.shape[1])[np.nonzero(weights[serial])[1]]
     level = levels[node]
-    columns = Columns(level, column_weights, fallback[level] * ~serial[node, None])
+    columns = Columns(level, column_weights, np.where(serial[node, None], 0, fallback[level]))
     return columns, np.r_[0, counts.cumsum()]

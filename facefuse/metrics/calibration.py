@@ -26,9 +26,7 @@ def calibrate(scores: Scores) -> Calibration:
     """Logistic regression with equal weight on both kinds of score."""
     from sklearn.linear_model import LogisticRegression
 
-    steps = (len(side) // _MOST_SCORES + 1 for side in (scores.genuine, scores.impostor))
-    sides = (side[step // 2 :: step] for side, step in zip((scores.genuine, scores.impostor), steps, strict=True))
-    genuine, impostor = sides
+    genuine, impostor = _thinned(scores.genuine), _thinned(scores.impostor)
     values = _finite(np.r_[genuine, impostor])
     centre, spread = values.mean(), values.std() or 1.0
     # The weak penalty only keeps the slope finite where the two kinds do not overlap.
@@ -36,6 +34,12 @@ def calibrate(scores: Scores) -> Calibration:
     model.fit(((values - centre) / spread)[:, None], np.arange(len(values)) < len(genuine))
     slope = max(float(model.coef_[0, 0]), 1e-6) / spread
     return Calibration(float(slope), float(model.intercept_[0] - slope * centre))
+
+
+def _thinned(scores: Floats) -> Floats:
+    """At most `_MOST_SCORES` of the sorted scores, evenly spaced."""
+    step = len(scores) // _MOST_SCORES + 1
+    return scores[step // 2 :: step]
 
 
 def _finite(scores: Floats) -> Floats:
@@ -60,7 +64,7 @@ class OperatingPoint(NamedTuple):
     development: Scores  # calibrated
 
     def columns(self) -> dict[str, float]:
-        """As results.csv has them."""
+        """The threshold and its expected rates, which results.csv calls `promised_fmr` and `promised_fnmr`."""
         rates = self.development.rates(self.threshold)
         return {"threshold": self.threshold, "promised_fmr": rates.fmr, "promised_fnmr": rates.fnmr}
 

@@ -26,7 +26,7 @@ def identification_threshold(impostor: Floats, fpir: float, gallery_size: int) -
 
 
 def detection_rates(own: Floats, first: Floats, non_mated: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-    """At each threshold: the share of mated probes named rightly, and the share of non-mated ones named at all.
+    """At each threshold: the share of mated probes identified (DIR), and of non-mated ones accepted (FPIR).
 
     `own` is each mated probe's genuine score, `first` its rank-1 credit, and `non_mated` the others' top scores.
     """

@@ -1,4 +1,4 @@
-"""`evaluate`."""
+"""The `evaluate` stage."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,16 +15,18 @@ from facefuse.runtime.output import file_name
 
 
 def evaluate(experiment: Experiment, selection: Selection) -> StageResult:
+    """Test every method on every split, and write the results and the scores unless they are up to date."""
     columns = experiment.recall("evaluate", selection) or _write_evaluation(experiment, selection)
     return StageResult(pd.DataFrame(columns), "results.csv", experiment.begin_writing())
 
 
 def evaluations_of(study: Study, selection: Selection) -> Iterator[Evaluation]:
+    """The evaluation of the selected methods at each selected ratio, as it becomes ready."""
     return study.evaluate(study.ratios(selection), study.plan(selection))
 
 
 def _write_evaluation(experiment: Experiment, selection: Selection) -> dict[str, list[Any]]:
-    """Returns the columns of the results."""
+    """Evaluate each point of the sweep, write the files, and return the columns of results.csv."""
     output, swept = experiment.output, list(experiment.config.sweep)
     splits, breakdowns, assignments = [], [], []
     started = False
