@@ -11,24 +11,21 @@ from tests.support import ROOT, cli, invoke, json_lines, results
 
 
 def test_other_libraries_files(outside):
-    counts = {
-        "polygonfaces.obj": (5, 3),
-        "triangle_with_two_solids.stl": (6, 2),
-        "negative_indices.obj": (8, 12),
-        "whitespace.off": (8, 12),
-    }
+    found = {}
     for path in outside.glob("formats/*/*.*"):
         if path.stem == "empty":
-            assert "the file is empty" in invoke("inspect", path).stderr
-            continue
-        (found,) = json_lines("inspect", path)
-        size = found["vertices"], found["triangles"]
-        assert found["status"] == "no face"
-        assert size == (
-            (8, 12) if "cube" in path.name.lower() or "box" in path.name else counts.get(path.name, size)
-        ), path
-        assert size[0] == {"points_agisoft": 100, "points_cloudcompare": 101}.get(path.stem, size[0])
-        assert path.stem != "Wuson" or size[1] == 3732
+            assert "the file is empty" in invoke("inspect", path).stderr, path
+        else:
+            (found[path.name],) = json_lines("inspect", path)
+            assert found[path.name]["status"] == "no face", path
+    cubes = [name for name in found if "cube" in name.lower() or "box" in name]
+    sizes = dict.fromkeys([*cubes, "negative_indices.obj", "whitespace.off"], (8, 12))
+    sizes |= {"polygonfaces.obj": (5, 3), "triangle_with_two_solids.stl": (6, 2)}
+    for name, size in sizes.items():
+        assert (found[name]["vertices"], found[name]["triangles"]) == size, name
+    assert found["points_agisoft.xyz"]["vertices"] == 100
+    assert found["points_cloudcompare.xyz"]["vertices"] == 101
+    assert found["Wuson.wrl"]["triangles"] == 3732
 
 
 @pytest.mark.parametrize(
@@ -38,15 +35,20 @@ def test_real_heads(outside, name, nose):
     assert np.linalg.norm(np.subtract(json_lines("inspect", outside / "heads" / name)[0]["nose"], nose)) < 4
 
 
+# `paper` and `best` are the least accuracy and the greatest EER. On both datasets the range image is far better than
+# the other two, and the tree does not beat it: it is about 1 point behind on the first and 4 on the second.
 @pytest.mark.parametrize(
-    ("version", "paper", "best"), [(1, (0.78, 0.12), (0.90, 0.05)), (2, (0.55, 0.15), (0.75, 0.08))]
+    ("version", "paper", "tree_behind", "best"),
+    [(1, (0.78, 0.12), 0.03, (0.90, 0.05)), (2, (0.55, 0.15), 0.07, (0.75, 0.08))],
 )
-def test_kinect_scans(outside, version, paper, best):
+def test_kinect_scans(outside, version, paper, tree_behind, best):
     config = outside / f"rap3df-v{version}/rap3df-v{version}.yaml"
     cli("evaluate", "-c", config, "--ratio", 100, "-o", "paper", "--set", "cache=cache")
     ri, dt = results("paper").loc["ri"], results("paper").loc["dt"]
     assert ri["accuracy"] >= paper[0] and ri["eer"] <= paper[1]
-    assert version == 2 or dt["accuracy"] >= ri["accuracy"] - 0.03
+    assert dt["accuracy"] >= ri["accuracy"] - tree_behind
+    for name in "mpci", "aei":
+        assert dt["accuracy"] >= results("paper")["accuracy"][name] + 0.1, name
     cli("evaluate", "-c", config, "--set", "extends=best", "--ratio", 100, "-o", "best", "--set", "cache=cache")
     assert results("best")["accuracy"]["best"] >= best[0] and results("best")["eer"]["best"] <= best[1]
 
@@ -83,7 +85,13 @@ def test_bssr1(outside):
     cli("fuse-scores", *sorted(outside.glob("scores/bssr1/*.csv")), "--method", "all")
     eer = results("runs/fuse-scores")["eer"]
     assert eer[:4].tolist() == pytest.approx([0.043, 0.058, 0.089, 0.056], abs=1e-3)
-    assert eer[["score-sum", "score-logistic"]].max() <= 0.005 and eer[4:].max() < eer[:4].min()
+    for name in "score-sum", "score-logistic":
+        assert eer[name] <= 0.005, name
+    for name, value in eer[4:].items():
+        if name in ("vote-majority", "vote-and", "vote-or"):  # they only accept or reject, and so have no curve
+            assert np.isnan(value), name
+        else:
+            assert value < eer[:4].min(), name
 
 
 def test_multiple_features(outside):

@@ -1,6 +1,10 @@
 """What every method must do."""
 
+import json
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from facefuse.fusion.decision import And, Borda, Majority, Or
@@ -8,12 +12,20 @@ from facefuse.fusion.normalize import NORMALIZATIONS
 from facefuse.fusion.registry import METHODS
 from tests.support import classes, cli, results, write_tables
 
+# These two accept or reject, and cannot order the candidates.
+UNRANKED = ("vote-and", "vote-or")
+# These two merge the raw sets, so no set has components of its own to lose.
+SENSOR_LEVEL = ("sensor-sum", "sensor-concat")
+FUSING_COMPONENTS = [name for name in METHODS if name not in SENSOR_LEVEL]
 
-def well_above_chance(table):
-    rows = table.loc[[name for name in METHODS if name in table.index]]
-    assert (rows["accuracy"].dropna() > 0.35).all(), rows["accuracy"]
-    assert (rows["fmr"] + rows["fnmr"] < 0.8).all(), rows["fmr"] + rows["fnmr"]
-    return len(rows)
+
+def assert_well_above_chance(table, name):
+    row = table.loc[name]
+    if name in UNRANKED:
+        assert np.isnan(row["accuracy"]), name
+    else:
+        assert row["accuracy"] > 0.35, name
+    assert row["fmr"] + row["fnmr"] < 0.8, name
 
 
 @pytest.mark.parametrize("count", [1, 3, 6])
@@ -24,8 +36,31 @@ def test_any_number_of_sets_with_gaps(count):
     sets[-1][::9] = np.nan
     write_tables(sets, labels, "methods: all")
     cli("evaluate", "--set", "protocol.repeats=1")
-    assert well_above_chance(results()) == len(METHODS)
-    assert well_above_chance(results(missing=0.2)) == len(METHODS) - 2
+    intact, incomplete = results(), results(missing=0.2)
+    for name in METHODS:
+        assert_well_above_chance(intact, name)
+    assert [name for name in METHODS if name in incomplete.index] == FUSING_COMPONENTS
+    for name in FUSING_COMPONENTS:
+        assert_well_above_chance(incomplete, name)
+
+
+def test_forty_sets_with_rows_missing_from_some():
+    sets, labels = classes(widths=[6] * 40, spread=[0.7] * 40)
+    names, methods = [f"region{index}" for index in range(40)], ["dt", "dt-literal", "concat", "score-sum", "vote-bks"]
+    for index, (name, values) in enumerate(zip(names, sets, strict=True)):
+        table = pd.DataFrame(values).add_prefix("f").assign(scan=range(len(labels)), subject=labels)
+        if index % 3 == 2:
+            table = table.drop(table.index[index % 11 :: 11])
+        table.to_csv(f"{name}.csv", index=False)
+    config = {"dataset": {"features": {name: f"{name}.csv" for name in names}}, "methods": methods}
+    Path("facefuse.yaml").write_text(json.dumps(config))
+    printed = cli("evaluate", "--set", "protocol.repeats=1", "-o", "out").stdout
+    assert max(map(len, printed.splitlines())) <= 80
+    table = results("out")
+    for name in methods:
+        assert table["fta"][name] == 0, name
+        assert table["accuracy"][name] > table["accuracy"][names].max(), name
+    assert table["fta"][names[2::3]].max() > 0
 
 
 @pytest.mark.parametrize("rule", ["fill", "present"])
@@ -33,7 +68,8 @@ def test_a_set_that_is_wholly_missing(rule):
     write_tables(*classes(spread=(0.9,) * 3), f"methods: all\nmissing: {{fractions: 1, samples: 1, baselines: {rule}}}")
     cli("evaluate", "--set", "protocol.repeats=1")
     table = results(missing=1)
-    assert well_above_chance(table.drop("vote-and"))
+    for name in FUSING_COMPONENTS:
+        assert_well_above_chance(table, name)
     assert table["accuracy"]["a"] == pytest.approx(0.1 if rule == "fill" else 0)
 
 
@@ -42,7 +78,9 @@ def test_the_only_set_wholly_missing_fails_every_probe_and_no_method():
         *classes(widths=[9], spread=[1]), "methods: all\nmissing: {fractions: 1, samples: 1, baselines: present}"
     )
     cli("evaluate", "--set", "protocol.repeats=1")
-    assert (results(missing=1)["accuracy"].dropna() < 0.11).all()
+    accuracy = results(missing=1)["accuracy"]
+    for name in FUSING_COMPONENTS:
+        assert np.isnan(accuracy[name]) if name in UNRANKED else accuracy[name] < 0.11, name
 
 
 def test_a_rule_of_decisions_leaves_the_rest_empty():

@@ -1,6 +1,6 @@
 """A tree small enough to work out on paper.
 
-Two classes have means of -1 and +1 on every axis of two sets, A and B. Four probes, two of each class:
+Two classes have means of -1 and +1 on every component of two sets, A and B. Four probes, two of each class:
 
             level 1                    level 2
     A   -1.5 -0.5  0.5  1.5        -3    1   -1    3

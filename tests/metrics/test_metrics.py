@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import facefuse
 from facefuse.metrics.calibration import Policy, bayes_threshold, calibrate
-from facefuse.metrics.identification import rank_credit, rank_rates
+from facefuse.metrics.identification import Ranking, rank_rates
 from facefuse.metrics.open_set import identification_threshold
 from facefuse.metrics.rates import Scores
 from facefuse.metrics.separation import eer_hull
@@ -82,11 +82,10 @@ def test_equal_costs_accept_a_posterior_above_one_half(prior):
 def test_ties_and_failures_in_ranks():
     scores = np.array([[3, 2, 1], [1, 1, 1], [np.nan] * 3, [1, 2, 3]])
     genuine = np.tile([True, False, False], (4, 1))
-    credit = rank_credit(scores, genuine, 3)
+    comparisons = scores.ravel(), genuine.ravel(), np.repeat(np.arange(4), 3)
+    credit = Ranking(*comparisons).credit(3)
     np.testing.assert_allclose(credit, [[1, 1, 1], [1 / 3, 2 / 3, 1], [0, 0, 0], [0, 0, 1]])
-    np.testing.assert_allclose(
-        rank_rates(scores.ravel(), genuine.ravel(), np.repeat(np.arange(4), 3), 3), credit.mean(axis=0)
-    )
+    np.testing.assert_allclose(rank_rates(*comparisons, 3), [1 / 3, 5 / 12, 3 / 4])
 
 
 def test_the_identification_threshold_allows_for_the_gallery():
