@@ -9,7 +9,7 @@ import numpy as np
 
 from facefuse.errors import FacefuseError
 from facefuse.io import limits
-from facefuse.io.signature_sets import Signature, find_signature_set, read_signature_set
+from facefuse.io.signature_sets import find_signature_set
 
 MATCH, NON_MATCH, NOT_COMPARED = 0xFF, 0x7F, 0
 # The kind of score, the two signature sets, the type and shape of the cells, and 0x12345678 in their byte order.
@@ -51,16 +51,11 @@ def read_bee(path: Path, data: bytes | None = None) -> BeeMatrix | None:
     return BeeMatrix(cells, is_mask, header[1] == b"D", targets, targets if queries == "." else queries)
 
 
-def read_signatures(
-    path: Path, matrix: BeeMatrix, other_sets: Sequence[Path] = ()
-) -> tuple[list[Signature], list[Signature]] | None:
-    """Who is in each row, and in each column. None if a signature set is not found.
+def signature_sets_of(path: Path, matrix: BeeMatrix, other_sets: Sequence[Path] = ()) -> list[Path]:
+    """The signature sets of the rows and of the columns, or nothing if one is not found.
 
     `other_sets` stand in for those that the header names: a set for both, or the targets' and then the queries'.
     """
-    targets = find_signature_set(path, [matrix.target_set]) or next(iter(other_sets), None)
-    queries = find_signature_set(path, [matrix.query_set]) or next(reversed(other_sets), None)
-    if targets is None or queries is None:
-        return None
-    rows, columns = matrix.cells.shape
-    return read_signature_set(queries, rows), read_signature_set(targets, columns)
+    targets = find_signature_set(path, matrix.target_set) or next(iter(other_sets), None)
+    queries = find_signature_set(path, matrix.query_set) or next(reversed(other_sets), None)
+    return [queries, targets] if queries and targets else []

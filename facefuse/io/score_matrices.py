@@ -15,6 +15,7 @@ from facefuse.io.packed import read_packed
 from facefuse.io.score_columns import HEADERS
 from facefuse.io.score_keys import label_from_key
 from facefuse.io.self_comparisons import is_symmetric, perfect_scores, same_sample, without_self
+from facefuse.io.signature_sets import read_signature_set
 from facefuse.io.tables import Table, column_key, is_number
 
 log = logging.getLogger(__name__)
@@ -89,12 +90,13 @@ def from_bee(path: Path, matrix: bee.BeeMatrix, options: ScoreOptions) -> Compar
     if mask and mask.is_mask:
         return _chosen_by_mask(path, matrix, mask)
     is_set = key is not None and ".xml" in key.name.lower()
-    signatures = bee.read_signatures(path, matrix, [key] if key else []) if is_set or not key else None
-    if signatures is None:
+    sets = bee.signature_sets_of(path, matrix, [key] if key else []) if is_set or not key else []
+    if not sets:
         raise FacefuseError(
             f"{path} is a BEE matrix, which has no labels. Give its BEE mask with --key, or put its signature sets "
             f"({matrix.target_set:.80}, {matrix.query_set:.80}) beside it."
         )
+    signatures = [*map(read_signature_set, sets, matrix.cells.shape)]
     probes, models = (np.array([each.files[0] for each in side]) for side in signatures)
     real, claimed = (np.array([each.subject for each in side]) for side in signatures)
     with np.errstate(invalid="ignore"):

@@ -1,7 +1,6 @@
 """BEE signature sets: the XML lists that name the rows and the columns of a BEE matrix."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
@@ -23,18 +22,15 @@ class Signature(NamedTuple):
     files: list[str]
 
 
-def find_signature_set(matrix: Path, names: Sequence[str]) -> Path | None:
-    """The first of these sets that lies beside the matrix, or in a usual folder. A name's own folders are ignored."""
+def find_signature_set(matrix: Path, name: str) -> Path | None:
+    """The set of this name that lies beside the matrix, or in a usual folder. The name's own folders are ignored."""
+    # FRGC's matrices name the binary copy that its tools make of each set.
+    file = re.sub(r"\.bxml(\.tmp)?$", ".xml", re.split(r"[/\\]", name)[-1])
+    if not re.fullmatch(r"[\w .+()-]{1,120}\.xml(\.gz)?", file, re.IGNORECASE):
+        return None
     above = matrix.absolute().parents[:_MOST_FOLDERS_UP]
     folders = [matrix.parent, *(parent / usual for parent in above for usual in _USUAL_FOLDERS)]
-    for name in names:
-        # FRGC's matrices name the binary copy that its tools make of each set.
-        file = re.sub(r"\.bxml(\.tmp)?$", ".xml", re.split(r"[/\\]", name)[-1])
-        if re.fullmatch(r"[^\0]{1,200}\.xml(\.gz)?", file, re.IGNORECASE):
-            for folder in folders:
-                if (folder / file).is_file():
-                    return folder / file
-    return None
+    return next((folder / file for folder in folders if (folder / file).is_file()), None)
 
 
 def read_signature_set(path: Path, count: int) -> list[Signature]:

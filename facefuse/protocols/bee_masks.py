@@ -9,7 +9,7 @@ from facefuse.arrays import Ints
 from facefuse.datasets.dataset import Dataset, scan_id, without_extension
 from facefuse.errors import FacefuseError, some
 from facefuse.io import bee
-from facefuse.io.signature_sets import Signature, find_signature_set
+from facefuse.io.signature_sets import Signature, find_signature_set, read_signature_set
 
 log = logging.getLogger(__name__)
 # The sets of FRGC's 3D experiment, for a mask whose header names no set that is there.
@@ -22,14 +22,13 @@ def masked_pairs(path: Path, mask: bee.BeeMatrix, dataset: Dataset) -> tuple[Int
     """The probe and the gallery scan of each comparison."""
     if not mask.is_mask:
         raise FacefuseError(f"protocol.pairs: {path} is a BEE matrix of scores. Name a mask, such as maskIII.mtx.")
-    frgc_sets = [found for name in _FRGC_SETS if (found := find_signature_set(path, [name]))]
-    signatures = bee.read_signatures(path, mask, frgc_sets)
-    if signatures is None:
+    sets = signature_sets_for(path, mask)
+    if not sets:
         raise FacefuseError(
             f"protocol.pairs: {path} needs the signature sets that name its columns and rows, "
             f"'{mask.target_set:.80}' and '{mask.query_set:.80}'. Put them beside it."
         )
-    queries, targets = signatures
+    queries, targets = map(read_signature_set, sets, mask.cells.shape)
     rows, columns = np.nonzero(mask.cells)
     probes, gallery = _scans_of(queries, rows, dataset, path), _scans_of(targets, columns, dataset, path)
     genuine = mask.cells[rows, columns] == bee.MATCH
@@ -40,6 +39,12 @@ def masked_pairs(path: Path, mask: bee.BeeMatrix, dataset: Dataset) -> tuple[Int
     if differing:
         log.warning("%s. The dataset's subjects are used.", disagreement)
     return probes, gallery
+
+
+def signature_sets_for(path: Path, mask: bee.BeeMatrix) -> list[Path]:
+    """The files that name the mask's rows and its columns, or nothing if one is not found."""
+    frgc_sets = [found for name in _FRGC_SETS if (found := find_signature_set(path, name))]
+    return bee.signature_sets_of(path, mask, frgc_sets)
 
 
 def _scans_of(signatures: list[Signature], places: Ints, dataset: Dataset, path: Path) -> Ints:
