@@ -2,5 +2,6 @@
 extends: paper
 preprocess: {crop_mm: 170}
 images: [ri, head, normals]
+face_model: true
 extract: {components: 150}
-methods: [concat, dt, best=score-sum]
+methods: [concat, dt, best=score-blend]

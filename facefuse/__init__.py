@@ -8,6 +8,9 @@ __version__ = "0.1.0"
 # Imported on first use, so that the command line starts without NumPy.
 _HOMES = {
     "run": "pipeline",
+    "train": "pipeline",
+    "match": "load",
+    "Model": "recognition.model",
     "load_face": "load",
     "Face": "faces.face",
     "Gallery": "recognition.gallery",

@@ -14,6 +14,7 @@ from facefuse.features.folds import Scenario, deal_sessions
 from facefuse.fusion.feature import Single
 from facefuse.fusion.registry import METHODS, Entry
 from facefuse.fusion.specification import MOST_SETS, SystemSpec, TrainingSettings
+from facefuse.recognition.channels import Encoded, Extraction
 from facefuse.recognition.scans import Scans, Sets
 from facefuse.recognition.system import System
 from facefuse.recognition.training import Training, TrainingScans
@@ -30,7 +31,7 @@ class _Learner(TransformerMixin, BaseEstimator):
     folds: int
     random_state: int
 
-    def _train(self, X: ArrayLike, y: ArrayLike, method: Entry, extract: bool = True) -> None:
+    def _train(self, X: ArrayLike, y: ArrayLike, method: Entry, extract: bool = True) -> Training:
         data, targets = validate_data(self, X, y, ensure_min_samples=3, **_INPUT)
         check_classification_targets(targets)
         self.classes_, labels = np.unique(targets, return_inverse=True)
@@ -41,19 +42,21 @@ class _Learner(TransformerMixin, BaseEstimator):
         settings = TrainingSettings(self.components, self.shrinkage, self.folds, () if extract else tuple(sets))
         training = Training(sets, TrainingScans(labels, sessions, fold), _CLOSED_SET, settings)
         self.system_ = System(SystemSpec("", method, tuple(sets))).train(training)
-        self.templates_ = self.system_.enrol(training.scans, labels, len(self.classes_))
-        training.forget_scans()
+        self.templates_ = self.system_.enrol(self.system_.encode(training.scans), labels, len(self.classes_))
+        # The extractors as a model file would hold them, which lets go of the training samples.
+        self.system_.extraction_ = Extraction.restored(self.system_.extraction_.stored())
+        return training
 
     def _sets(self, data: Floats) -> Sets:
         return {"0": data}
 
     def _fused(self, X: ArrayLike) -> Floats:
         probes = self._probes(X)
-        return np.asarray(self.system_.method.transform(probes), np.float64)
+        return np.asarray(self.system_.method.transform(probes.features), np.float64)
 
-    def _probes(self, X: ArrayLike) -> Floats:
+    def _probes(self, X: ArrayLike) -> Encoded:
         check_is_fitted(self)
-        return self.system_.probe(Scans(self._sets(validate_data(self, X, reset=False, **_INPUT))))
+        return self.system_.encode(Scans(self._sets(validate_data(self, X, reset=False, **_INPUT))))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -69,8 +72,10 @@ class PCALDA(ClassNamePrefixFeaturesOutMixin, _Learner):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the components, and set `out_of_fold_`: the training samples as fits without them see them."""
-        self._train(X, y, Entry("single", "", Single))
-        self.out_of_fold_ = self.system_.development_.features[..., 0].astype(np.float64)
+        training = self._train(X, y, Entry("single", "", Single))
+        self.out_of_fold_ = (
+            training.development(training.channels(self.system_.spec)).features[..., 0].astype(np.float64)
+        )
         self._n_features_out = self.out_of_fold_.shape[1]
         return self
 
@@ -110,8 +115,8 @@ class TreeFusion(ClassifierMixin, _Learner):
 
     def similarities(self, X: ArrayLike) -> Floats:
         """(samples, classes): the cosine to each class mean."""
-        probes = self._probes(X).astype(np.float64)
-        return self.system_.score(self.templates_, probes)
+        probes = self._probes(X)
+        return self.system_.score(self.templates_, probes._replace(features=probes.features.astype(np.float64)))
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """As `similarities`; for two classes, the second's less the first's, as scikit-learn expects."""

@@ -1,4 +1,4 @@
-"""`facefuse.load_face`: from a file to a registered face."""
+"""`facefuse.load_face` and `facefuse.match`: single scans from Python."""
 
 from pathlib import Path
 
@@ -37,3 +37,14 @@ def read_face(path: Path, load_options: LoadOptions, render_options: RenderOptio
             "and check dataset.units and dataset.depth."
         )
     return face
+
+
+def match(scan: str | Path | Face, other: str | Path | Face, settings: Changes = ()) -> float:
+    """The natural logarithm of the likelihood ratio that two scans show one person, by the built-in model.
+
+    `Model.built_in().threshold(far)` is the value to accept above. `settings` say how to read files, as in `load_face`.
+    """
+    from facefuse.recognition.model import Model
+
+    first, second = (each if isinstance(each, Face) else load_face(each, settings) for each in (scan, other))
+    return Model.built_in().compare(first, second)

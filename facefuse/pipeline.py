@@ -9,10 +9,12 @@ from facefuse.config.layers import Changes
 from facefuse.config.loading import load_config
 from facefuse.config.schema import Config
 from facefuse.experiment.experiment import Experiment, StageResult
+from facefuse.experiment.model_training import train_model
 from facefuse.experiment.planning import Selection
 from facefuse.experiment.stages.evaluate import evaluate
 from facefuse.experiment.stages.first_split import extract, fuse
 from facefuse.experiment.stages.geometry import render, simplify
+from facefuse.recognition.model import Model
 from facefuse.report.stage import report
 from facefuse.runtime.workers import Workers
 
@@ -49,3 +51,9 @@ def run(
         steps = [("run" if report else "evaluate", Selection())]
         results = {name: result for _, name, result in run_stages(load_config(config, settings), steps, workers)}
     return results["evaluate"].table
+
+
+def train(config: str | Path | None = None, settings: Changes = (), jobs: int | None = None) -> Model:
+    """`facefuse train` from Python. The model is not yet saved."""
+    with Workers(jobs) as workers:
+        return train_model(Experiment(load_config(config, settings), workers).study, workers)

@@ -25,7 +25,7 @@ from facefuse.evaluation.repeat import run_repeat
 from facefuse.evaluation.split_run import Samples
 from facefuse.evaluation.subject_counts import SubjectCounts
 from facefuse.experiment.planning import Selection, fitted_to, plan_of
-from facefuse.protocols.design import design_of
+from facefuse.protocols.design import Learning, design_of
 from facefuse.runtime.workers import Workers
 
 FACTOR, SLACK = 1.5, 0.01  # a rate may be this many times another, plus this much
@@ -95,9 +95,9 @@ def simulate(case: Case, seed: int, methods: Sequence[str], intervals: bool) -> 
             "missing.fractions": [],
         }
         config = load_config("paper", settings)
-        design = design_of(config.protocol, dataset, config.extract.folds)
+        design = design_of(config.protocol, dataset, Learning(config.extract.folds))
     plan, samples = (
-        fitted_to(design, plan_of(config, Selection())),
+        fitted_to(design, plan_of(config, Selection()), config),
         Samples(dataset.tables, labels, design.sessions, {}),
     )
     outcomes = [run_repeat(samples, split, plan, n, {}, False) for n, split in enumerate(design.splits)]

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from facefuse import __version__
-from facefuse.cli import galleries, scans, scores, stages
+from facefuse.cli import galleries, models, scans, scores, stages
 from facefuse.cli.options import common_options
 from facefuse.errors import FacefuseError, OwnFailureError, suggest
 from facefuse.process import interruptible, tune_process
@@ -47,11 +47,12 @@ def main() -> None:
 
     \b
     Examples:
+      facefuse match a.ply b.ply
       facefuse run
       facefuse init my-scans && facefuse run
       facefuse simplify extract fuse --method dt evaluate --missing 0.2 report
     """
 
 
-for _command in (*stages.STAGES.values(), *scans.COMMANDS, *scores.COMMANDS, *galleries.COMMANDS):
+for _command in (*stages.STAGES.values(), *scans.COMMANDS, *scores.COMMANDS, *models.COMMANDS, *galleries.COMMANDS):
     main.add_command(_command)

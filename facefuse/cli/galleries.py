@@ -1,12 +1,13 @@
 """The tools that use the method on new scans."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from facefuse.cli.options import CHANCE, FILE, common, common_options, json_option, stacked
+from facefuse.cli.options import FILE, common, common_options, far_option, json_option, stacked
 from facefuse.cli.scans import fail_if_unreadable
 from facefuse.errors import FacefuseError
 
@@ -17,9 +18,7 @@ _GALLERY = click.option("-g", "--gallery", "path", required=True, type=FILE, hel
 _ASKING = stacked(
     click.argument("scans", metavar="SCAN...", nargs=-1, required=True, type=FILE),
     _GALLERY,
-    click.option(
-        "--far", type=CHANCE, default=0.01, metavar="F", help="The share of impostors that may be accepted. [0.01]"
-    ),
+    far_option,
     json_option,
     common_options,
 )
@@ -31,9 +30,19 @@ _CANDIDATES = 5
 @_GALLERY
 @click.option("--subject", help="Whom the SCANs are of. Without them, the dataset's people are enrolled.")
 @click.option("--remove", multiple=True, metavar="SUBJECT", help="Remove a person, and all that was learnt from them.")
+@click.option("--model", type=FILE, help="Start the gallery with this model. [the built-in one]")
+@click.option("--relearn", is_flag=True, help="Learn a gallery's own model again, from all who are enrolled now.")
 @click.option("--list", "listing", is_flag=True, help="List the people, and change nothing.")
 @common_options
-def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tuple[str, ...], listing: bool) -> None:
+def enroll(
+    scans: tuple[Path, ...],
+    path: Path,
+    subject: str | None,
+    remove: tuple[str, ...],
+    model: Path | None,
+    relearn: bool,
+    listing: bool,
+) -> None:
     """Make a gallery of people, or change one.
 
     For research only: there is no liveness check, and the file holds biometric data.
@@ -41,6 +50,7 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
     \b
     Examples:
       facefuse enroll -g people.gallery -i scans
+      facefuse enroll -g people.gallery --model my.model
       facefuse enroll -g people.gallery --subject s41 new.ply
       facefuse enroll -g people.gallery --remove s41
     """
@@ -51,62 +61,93 @@ def enroll(scans: tuple[Path, ...], path: Path, subject: str | None, remove: tup
 
     options = common()
     person = clean_text(subject or "")
-    actions = [action for action in (scans, options.input, remove, listing) if action]
-    if bool(scans) != bool(person) or len(actions) > 1:
-        raise click.UsageError("Give one of: a dataset (-i or -c), --subject with its scans, --remove, or --list.")
+    actions = [action for action in (scans, options.input, remove, relearn, listing) if action]
+    if bool(scans) != bool(person) or len(actions) > 1 or (model and (remove or relearn or listing)):
+        raise click.UsageError(
+            "Give one of: a dataset (-i or -c), --subject with its scans, --remove, --relearn or --list."
+        )
     if listing:
         print_table("", ["subject", "scans"], Gallery.load(path).people.items())
         return
     with changing(path):
-        if remove:
-            gallery = Gallery.load(path).remove([clean_text(name) for name in remove])
+        before = Gallery.load(path) if remove or relearn or path.exists() else None
+        if before and remove:
+            gallery = before.remove([clean_text(name) for name in remove])
+        elif before and relearn:
+            gallery = before.relearnt()
         else:
-            gallery = _added(path, person, scans)
-        outlook = _outlook(gallery)
+            gallery = _added(before, path, model, person, scans)
+        notes = [_about_model(gallery, is_new=not before or gallery.model is not before.model), _outlook(gallery)]
         gallery.save(path)
     synthetic = ", synthetic faces among them" if gallery.synthetic else ""
-    say(f"{path} holds {len(gallery.subjects):,} scans of {len(gallery.people):,} people{synthetic}.\n{outlook}")
+    say(f"{path} holds {len(gallery.scans.subjects):,} scans of {len(gallery.people):,} people{synthetic}.")
+    say(" ".join(note for note in notes if note))
+
+
+def _about_model(gallery: "Gallery", is_new: bool) -> str:
+    """Where the model comes from, which decides what is left of a person who is removed."""
+    if gallery.model_source == "supplied":
+        return "Its model was supplied, and stays as it is: whatever that learnt from a person outlasts their removal."
+    if gallery.learnt_from:
+        verb = "has just been" if is_new else "was"
+        return f"Its model {verb} learnt from {len(gallery.learnt_from):,} of these people, and from nobody else."
+    return "It uses the built-in face model, which learns nothing from them." if gallery.model else ""
 
 
 def _outlook(gallery: "Gallery") -> str:
-    """How well `identify` should do, or why it cannot be used."""
-    from facefuse.recognition.gallery import PlugInChangedError
-    from facefuse.recognition.recognizer import TooFewPeopleError
+    """How well `identify` should do, where that is known, or why it cannot be used."""
+    from facefuse.recognition.gallery import TooFewPeopleError
+    from facefuse.recognition.provenance import PlugInChangedError
 
     try:
-        threshold = gallery.recognizer.threshold(0.01, len(gallery.people))
-        missed = gallery.recognizer.expected_misses(threshold)
+        named = gallery.expected_naming_rate(0.01)
     except (TooFewPeopleError, PlugInChangedError) as error:
         return str(error)
-    return f"At a FAR of 1 %, expect identify to name about {100 * (1 - missed):.0f} % of their new scans."
+    if math.isnan(named) or gallery.model_source == "supplied":
+        return ""
+    return f"At a FAR of 1 %, expect identify to name about {100 * named:.0f} % of their new scans."
 
 
-def _added(path: Path, subject: str, scans: tuple[Path, ...]) -> "Gallery":
+def _added(known: "Gallery | None", path: Path, model: Path | None, subject: str, scans: tuple[Path, ...]) -> "Gallery":
     from facefuse.cli.terminal import say
+    from facefuse.config.layers import Change
     from facefuse.config.loading import load_config
+    from facefuse.config.schema import PIPELINE
     from facefuse.datasets.dataset import Dataset, ScanFile
     from facefuse.experiment.datasets import open_dataset
-    from facefuse.recognition.gallery import PIPELINE, Gallery
+    from facefuse.features.face_model import POOR_QUALITY
+    from facefuse.recognition.gallery import Gallery
+    from facefuse.recognition.provenance import pipeline_settings
 
     options = common()
-    known = Gallery.load(path) if path.exists() else None
-    config = options.load((known or Gallery(load_config("best"))).settings())
+    base = known.settings() if known else pipeline_settings(load_config("best"))
+    config = options.load(base, [Change("model", str(model), "--model")] if model else [])
+    if known and config.model and not known.has_model(config.model):
+        raise FacefuseError(
+            f"{path} was started with another model, which every scan in it must share. Make a new gallery."
+        )
     if known and (changed := [key for key in PIPELINE if getattr(config, key) != getattr(known.config, key)]):
         raise FacefuseError(
             f"{path} was made with other '{changed[0]}' settings, which every scan in it must share. Drop them, "
             "or make a new gallery."
         )
-    dataset = (
-        Dataset("the scans given", [*map(str, scans)], [subject] * len(scans), [*map(ScanFile, scans)])
-        if scans
-        else open_dataset(config)
-    )
-    if known and config.dataset.synthetic and not scans and not known.synthetic:
-        raise FacefuseError(f"Name the scans to add to {path}, with -i, -c or --subject.")
+    gallery = known or Gallery.start(config)
+    if config.dataset.synthetic and not scans:
+        if config.model and not known:
+            return gallery
+        if known and not known.synthetic:
+            raise FacefuseError(f"Name the scans to add to {path}, with -i, -c or --subject.")
+    if scans:
+        dataset = Dataset("the scans given", [*map(str, scans)], [subject] * len(scans), [*map(ScanFile, scans)])
+    else:
+        dataset = open_dataset(config)
     with options.workers() as workers:
-        gallery, left_out = (known or Gallery(config)).add(dataset, config.dataset, workers)
+        gallery, left_out, qualities = gallery.add(dataset, config.dataset, workers)
     for scan, reason in left_out:
         say(f"Left out {scan}: {reason}")
+    for scan, quality in qualities.items():
+        if quality < POOR_QUALITY:
+            say(f"{scan} is a poor scan (quality {quality:.0f} of 100). It is enrolled, but a better one would help.")
     for person in sorted({*dataset.people} - {*gallery.people}):
         say(f"{person} has no scan with a face, and is not enrolled.")
     return gallery

@@ -123,3 +123,6 @@ common_options = stacked(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 CHANCE = click.FloatRange(0, 1, min_open=True, max_open=True)
+far_option = click.option(
+    "--far", type=CHANCE, default=0.01, metavar="F", help="The share of impostors that may be accepted. [0.01]"
+)

@@ -74,7 +74,9 @@ def _run_chain(first: click.Context) -> None:
     options = common()
     with options.workers() as workers:
         if options.has_new_output():
-            workers.start()  # there is work for them, and they can load their libraries while we load ours
+            workers.start(
+                ["facefuse.faces.processing"]
+            )  # there is work for them, and they can load their libraries while we load ours
         from facefuse.cli.summaries import print_result
         from facefuse.pipeline import run_stages
 

@@ -13,7 +13,7 @@ LOCAL_FILE = Path("facefuse.yaml")
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel has the presets inside the package, and a clone has them beside it.
 PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-_PATH_KEYS = ("dataset.path", "dataset.features", "protocol.assignments", "protocol.pairs", "output", "cache")
+_PATH_KEYS = ("dataset.path", "dataset.features", "protocol.assignments", "protocol.pairs", "model", "output", "cache")
 # By section: a setting, and those of earlier layers that it cannot go with, and so replaces.
 _REPLACES = {
     "dataset": {"path": ["synthetic"], "features": ["synthetic"], "synthetic": ["path"]},

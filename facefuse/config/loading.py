@@ -9,16 +9,17 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from facefuse.config.layers import Changes, Layer, Settings, merge, merge_layers, nested, read_layers
-from facefuse.config.schema import Config
+from facefuse.config.schema import PIPELINE, Config
 from facefuse.config.systems import check_names
 from facefuse.errors import FacefuseError
+from facefuse.io.archives import MODEL
 
 _MOST_SWEEP_POINTS = 1000
 
 
 def load_config(source: str | Path | None = None, settings: Changes = (), base: Settings | None = None) -> Config:
     """The checked config, from the arguments of `read_layers`. An error names the file or option that caused it."""
-    layers = read_layers(source, settings, base)
+    layers = _with_model(read_layers(source, settings, base))
     try:
         return _config_of(layers)
     except FacefuseError as error:
@@ -58,6 +59,17 @@ def sweep_points(config: Config) -> list[tuple[Settings, Config]]:
             settings = merge(settings, nested(key, value))
         points.append((point, build_config(settings, "the sweep")))
     return points
+
+
+def _with_model(layers: list[Layer]) -> list[Layer]:
+    """A model's pipeline replaces that of the presets, and lies under all that the user wrote."""
+    path = merge_layers(layers).get("model")
+    if not isinstance(path, str):
+        return layers
+    with MODEL.reading(Path(path), with_arrays=False) as (stored, _):
+        pipeline = Layer({key: stored["settings"][key] for key in PIPELINE}, path)
+    first = next((index for index, layer in enumerate(layers) if layer.origin), len(layers))
+    return [*layers[:first], pipeline, *layers[first:]]
 
 
 def _config_of(layers: list[Layer]) -> Config:

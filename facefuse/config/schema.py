@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from facefuse.errors import suggest
-from facefuse.faces.descriptors import DESCRIPTORS
+from facefuse.faces.descriptors import DESCRIPTORS, FACE_MODEL_DESCRIPTOR, Descriptor
 from facefuse.faces.options import LoadOptions, RenderOptions
 from facefuse.fusion.matchers import MATCHERS
 from facefuse.fusion.normalize import NORMALIZATIONS
+from facefuse.fusion.specification import FACE_MODEL
 from facefuse.geometry.images import IMAGE_KINDS
 from facefuse.geometry.occlusion import REGIONS
 from facefuse.geometry.simplification.engines import ENGINES
@@ -71,6 +72,7 @@ Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
 Chance = Annotated[float, BeforeValidator(_share), Field(gt=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Where = dict[str, Annotated[list[str], Many, Field(min_length=1)]]
 Seed = Annotated[int, Field(ge=0)]
 
 
@@ -195,7 +197,9 @@ class ProtocolSettings(Section):
     seed: Seed = 0
     short_subjects: Literal["refuse", "enrol"] = "refuse"
     train_subjects: Count | None = None
+    train_where: Where = {}
     gallery: Count = 1
+    gallery_where: Where = {}
     gallery_from: Literal["first", "random"] = "first"
     strangers: Annotated[int, Field(ge=0)] = 0
     open_set: bool = False
@@ -205,6 +209,11 @@ class ProtocolSettings(Section):
     probe_ratio: float | None = None
     attempt: Count = 1
     by: Annotated[list[str], Many] = []
+
+    @property
+    def columns(self) -> list[str]:
+        """The dataset's columns that these settings name."""
+        return [name for name in (self.group, *self.by, *self.train_where, *self.gallery_where) if name]
 
     @field_validator("probe_ratio", mode="before")
     @classmethod
@@ -217,6 +226,10 @@ class ProtocolSettings(Section):
             raise ValueError(
                 "pairs fixes the comparisons, so it cannot go with assignments, train_subjects, strangers or attempt"
             )
+        if self.train_where and self.train_subjects:
+            raise ValueError("train_where and train_subjects both say who trains. Keep one")
+        if self.gallery_where and self.pairs:
+            raise ValueError("pairs fixes the comparisons, so it cannot go with gallery_where. Set that to {}")
         return self
 
 
@@ -251,6 +264,11 @@ class Report(Section):
     reference: str = "ri"
 
 
+# The settings that cannot change once a model is trained, and all that a model or a gallery keeps.
+FIXED_BY_TRAINING = ("preprocess", "simplify", "images", "descriptors", "face_model", "render", "extract")
+PIPELINE = (*FIXED_BY_TRAINING, "ratios", "fusion", "methods")
+
+
 class Config(Section):
     """All the settings of an experiment. docs/config.md describes each key."""
 
@@ -260,6 +278,7 @@ class Config(Section):
     ratios: Annotated[list[float], BeforeValidator(parse_ratios)] = [100.0, 50.0, 25.0, 12.5, 6.25]
     images: Annotated[list[Annotated[str, _one_of(IMAGE_KINDS)]], Many] = ["mpci", "aei", "ri"]
     descriptors: Annotated[list[Annotated[str, AfterValidator(_descriptor_name)]], Many] = []
+    face_model: bool = False
     render: Render = Render()
     extract: Extract = Extract()
     fusion: Fusion = Fusion()
@@ -269,6 +288,7 @@ class Config(Section):
     missing: Missing = Missing()
     report: Report = Report()
     sweep: dict[str, Annotated[list[Any], Many, Field(min_length=1)]] = {}
+    model: Path | None = None
     output: Path = Path("runs/paper")
     cache: Path | None = None
 
@@ -279,8 +299,8 @@ class Config(Section):
 
     @property
     def sets(self) -> list[str]:
-        """The names of the feature sets: the images, the descriptors, and then the tables."""
-        of_scans = [*self.images, *self.descriptors] if self.has_scans else []
+        """The names of the feature sets: the images, the descriptors, the face model, and then the tables."""
+        of_scans = [*self.images, *self._descriptors()] if self.has_scans else []
         return [*of_scans, *self.dataset.features]
 
     @property
@@ -297,7 +317,7 @@ class Config(Section):
             pixel_mm=self.render.pixel_mm,
             mask_mm=self.render.mask_mm,
             kinds={name: IMAGE_KINDS[name] for name in self.images},
-            descriptors={name: DESCRIPTORS[name] for name in self.descriptors},
+            descriptors=self._descriptors(),
             kinds_for_descriptors=dict(IMAGE_KINDS) if self.descriptors else {},
         )
 
@@ -305,6 +325,10 @@ class Config(Section):
     def target(self) -> str:
         """The feature set that loses values in the missing-feature experiment."""
         return self.missing.target if self.missing.target in self.sets else self.sets[0]
+
+    def _descriptors(self) -> dict[str, Descriptor]:
+        built_in = {FACE_MODEL: FACE_MODEL_DESCRIPTOR} if self.face_model else {}
+        return {name: DESCRIPTORS[name] for name in self.descriptors} | built_in
 
     def settings(self) -> dict[str, Any]:
         """As plain values, which give this config again."""

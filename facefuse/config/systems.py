@@ -8,7 +8,7 @@ from facefuse.config.schema import Config
 from facefuse.errors import FacefuseError, suggest
 from facefuse.fusion.feature import Single
 from facefuse.fusion.registry import METHODS, Entry
-from facefuse.fusion.specification import MOST_SETS, SystemSpec, TrainingSettings
+from facefuse.fusion.specification import FACE_MODEL, MOST_SETS, SystemSpec, TrainingSettings
 
 MEAN = "mean"
 NAME = re.compile(r"\w[\w.-]*")
@@ -37,7 +37,11 @@ def single_systems(config: Config) -> list[SystemSpec]:
     return [
         *(SystemSpec(name, alone(), (name,)) for name in sets),
         *(SystemSpec(f"{name}-{matcher}", alone(matcher), (name,)) for name in sets for matcher in others),
-        *(SystemSpec(f"{name}-pca", alone(), (name,), "pca") for name in sets if name not in config.extract.skip),
+        *(
+            SystemSpec(f"{name}-pca", alone(), (name,), "pca")
+            for name in sets
+            if name not in (*config.extract.skip, FACE_MODEL)
+        ),
     ]
 
 
@@ -55,10 +59,24 @@ def fusion_systems(config: Config, chosen: Sequence[str] = ()) -> list[SystemSpe
     return list(specs.values())
 
 
+def recommended_system(config: Config) -> SystemSpec:
+    """What a model or a gallery compares by: the method named `best`, or else the last that gives scores."""
+    specs = [spec for spec in fusion_systems(config) if not spec.entry.make().decides] or single_systems(config)[:1]
+    return next((spec for spec in specs if spec.name == "best"), specs[-1])
+
+
+def without_training(spec: SystemSpec, config: Config) -> SystemSpec | None:
+    """What stands for the system when nobody trains, if anything can."""
+    if spec.entry is METHODS["score-blend"] and FACE_MODEL in spec.sets:
+        return SystemSpec(spec.name, Entry("single", "The face model alone", Single), (FACE_MODEL,))
+    is_ready = spec.entry.level == "single" and spec.sets[0] in (FACE_MODEL, *config.extract.skip)
+    return spec if is_ready else None
+
+
 def check_names(config: Config) -> None:
     """Check the settings that name a set or a method."""
     sets = config.sets
-    if config.has_scans and not (config.images or config.descriptors):
+    if config.has_scans and not (config.images or config.descriptors or config.face_model):
         raise FacefuseError("images is empty. Name an image kind, or drop dataset.path to use the tables alone.")
     if config.descriptors and not config.has_scans:
         raise FacefuseError("descriptors need scans, and this dataset has only tables. Name scans in dataset.path.")
@@ -68,7 +86,8 @@ def check_names(config: Config) -> None:
         )
     names = [row.name.casefold() for row in single_systems(config)]
     for name in sets:
-        if not NAME.fullmatch(name) or name in (*METHODS, MEAN, "all") or names.count(name.casefold()) > 1:
+        is_reserved = name in (*METHODS, MEAN, "all") or (name == FACE_MODEL and name in config.dataset.features)
+        if not NAME.fullmatch(name) or is_reserved or names.count(name.casefold()) > 1:
             raise FacefuseError(
                 f"dataset.features: '{name}' cannot name a set. Use letters, digits, '_' and '-', "
                 "and a name that no method or other set has."

@@ -37,7 +37,7 @@ class Measurement:
         rates = scores.rates(self.threshold)
         credit = self._credit[mated].mean(axis=0) if mated.any() else np.full(RANKS, np.nan)
         curve = {"eer": scores.eer, **fnmr_at_fixed_fmr(scores)}
-        return {
+        columns = {
             "accuracy": credit[0],
             "far": rates.far,
             "frr": rates.frr,
@@ -52,12 +52,17 @@ class Measurement:
             "false_rejects": rates.false_non_matches + scores.failed_genuine,
             "false_accepts": rates.false_matches,
         }
+        if np.isnan(self.threshold) and scores.complete:
+            columns |= dict.fromkeys(("far", "frr", "fmr", "fnmr", "false_rejects", "false_accepts"), np.nan)
+        return columns
 
     def open_set_rates(self, threshold: float) -> dict[str, float]:
         """The identification rates at a threshold for the whole gallery, and at two fixed shares of false positives."""
         non_mated = int((~self.truth.mated).sum())
         (named,), (false_positives,) = self._detections(np.array([threshold]))
-        rates = {"dir": named, "fpir": false_positives}
+        rates = (
+            dict.fromkeys(("dir", "fpir"), np.nan) if np.isnan(threshold) else {"dir": named, "fpir": false_positives}
+        )
         for fpir, rate in zip((0.01, 0.1), self._detected_at(np.array([0.01, 0.1])), strict=True):
             rates[f"dir_at_{fpir:g}"] = rate if non_mated * fpir >= 1 else np.nan
         return rates | {"strangers": non_mated}
@@ -70,7 +75,11 @@ class Measurement:
         has_curve = self.scores.complete and not self._method.decides
         steps = self.scores.thresholds_at_fmr(FMR_STEPS) if has_curve else np.full(len(FMR_STEPS), np.inf)
         errors = count_errors(self.values, truth, people, self.threshold, steps)
-        before = count_errors(*development, people, self.threshold, steps) if development else errors
+        before = (
+            count_errors(*development, people, self.threshold, steps)
+            if development
+            else count_errors(self.values[:0], truth, people, self.threshold, steps)
+        )
         if not has_curve:
             errors.false_matches[:] = errors.false_non_matches[:] = np.nan
         detected = np.full(len(FPIR_STEPS), np.nan)

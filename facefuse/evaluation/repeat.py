@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,12 @@ from facefuse.evaluation.subject_counts import SubjectCounts
 from facefuse.features.cross_fitting import genuine_pairs
 from facefuse.fusion.specification import SystemSpec, TrainingSettings
 from facefuse.fusion.tree import Tree
-from facefuse.metrics.calibration import Policy
+from facefuse.metrics.calibration import Calibration, OperatingPoint, Policy
+from facefuse.metrics.rates import Scores
 from facefuse.protocols.split import Split
 from facefuse.recognition.development import DevelopmentComparisons, mean_by_attempt, number_attempts
 from facefuse.recognition.system import System
-from facefuse.recognition.training import Training
+from facefuse.recognition.thresholds import untrained_threshold
 
 
 class Plan(NamedTuple):
@@ -72,67 +74,106 @@ def run_repeat(
 ) -> Outcome:
     """Train, set each system's threshold on the training scans, and measure it on the probes."""
     started = time.perf_counter()
-    labels, people = samples.labels, int(samples.labels.max()) + 1
-    training, train = train_on(samples, split, plan.settings)
-    trainees = train[np.unique(training.known.labels, return_index=True)[1]]
-    traces = np.full((len(samples.sets), people), np.nan)
-    traces[:, labels[trainees]] = [_trace_by_person(training, name) for name in samples.sets]
-    outcome = Outcome(traces=traces, seconds={"extract": time.perf_counter() - started})
-
-    run = SplitRun(samples, split, training, plan.missing_target, (plan.seed, repeat))
-    attempts = number_attempts(labels[split.probes], [plan.attempt])
-    probes = split.probes[np.unique(attempts, return_index=True)[1]]
-    sides = labels[probes], labels[run.candidates]
-    truth = GroundTruth(*sides, *split.pairs) if split.pairs else GroundTruth.of_matrix(*sides)
-    comparisons = DevelopmentComparisons(training, np.bincount(attempts).tolist())
-    compared = comparisons.genuine | comparisons.impostor
-    development_truth = GroundTruth.of_matrix(labels[train[comparisons.probes]], labels[trainees], compared)
-
-    def test_scores(system: System, condition: Condition) -> Floats:
-        return mean_by_attempt(run.score(system, condition), attempts).ravel()
-
+    test = _Test(samples, split, plan, repeat)
+    outcome = Outcome(traces=test.traces(), seconds={"extract": time.perf_counter() - started})
     for condition, spec in plan.tests():
-        system = run.train(spec, condition)
-        method = system.method
-        development = np.full(compared.shape, np.nan)
-        if plan.thresholds:
-            development = comparisons.by_attempt(system.development_scores())
-        point = plan.policy.operating_point(
-            development[comparisons.genuine], development[comparisons.impostor], method.decides
-        )
-        development = point.calibration(development)
-        scores = point.calibration(test_scores(system, condition))
-        measured = Measurement(scores, truth, point.threshold, method)
+        system = test.run.train(spec, condition)
+        method, is_intact = system.method, condition == INTACT
+        point, development = test.operating_point(system, condition)
+        measured = Measurement(point.calibration(test.scores(system, condition)), test.truth, point.threshold, method)
 
         rates = measured.rates() | point.columns() | {"shared_subjects": split.shared_subjects}
-        if split.scenario.non_mated_share and point.development.complete and not method.decides:
-            threshold = comparisons.identification_threshold(development, plan.policy.far or 0.01, len(run.candidates))
-            rates |= measured.open_set_rates(threshold)
-        confusions = np.full(len(labels), -1, np.int32)
-        confusions[probes] = measured.confusions()
-        sets_threshold = (development[compared], development_truth) if condition == INTACT else None
-        refits = system.refits() if plan.with_refits and condition == INTACT else []
-        refitted = [Measurement(test_scores(each, condition), truth, 0.0, method) for each in refits]
+        if split.scenario.non_mated_share and not method.decides:
+            rates |= measured.open_set_rates(test.identification_threshold(spec, development))
+        confusions = np.full(len(samples.labels), -1, np.int32)
+        confusions[test.probes] = measured.confusions()
+        listed = test.development_list(development) if is_intact and development is not None else None
+        refits = system.refits() if is_intact and plan.with_refits else []
+        refitted = [Measurement(test.scores(each, condition), test.truth, 0.0, method) for each in refits]
         outcome.rates.append(rates)
-        outcome.counts.append(measured.subject_counts(people, sets_threshold, refitted))
+        outcome.counts.append(measured.subject_counts(test.people, listed and (listed.scores, listed.truth), refitted))
         outcome.confusions.append(confusions)
-        outcome.breakdowns.append(list(_break_down(measured, probes, breakdown)))
-        if keep_scores and condition == INTACT:
+        outcome.breakdowns.append(list(_break_down(measured, test.probes, breakdown)))
+        if keep_scores and is_intact:
             outcome.histograms.append(measured.scores.histogram())
-            outcome.scores[f"{spec.name}-dev"] = ScoreList(
-                development[compared], development_truth, train[comparisons.probes], trainees, comparisons.rounds
+            outcome.scores[f"{spec.name}-probe"] = ScoreList(
+                measured.values, test.truth, test.probes, test.run.candidates
             )
-            outcome.scores[f"{spec.name}-probe"] = ScoreList(scores, truth, probes, run.candidates)
+            if listed:
+                outcome.scores[f"{spec.name}-dev"] = listed
             if isinstance(method, Tree) and spec.name in ("dt", "dt-literal", "best"):
                 outcome.trees[spec.name] = method.levels(spec.sets)
     outcome.seconds["fuse and evaluate"] = time.perf_counter() - started - outcome.seconds["extract"]
     return outcome
 
 
-def _trace_by_person(training: Training, name: str) -> Floats:
-    """Each training person's term of a set's held-out trace, whose mean is the trace."""
-    pairs = genuine_pairs(training.cross_fit(training.channel(name)).by_fold, training.known.labels, training.folds)
-    return pairs.trace_by_person(int(training.known.labels.max()) + 1)
+class _Test:
+    """A split with its answers, which no system sees. Probes are joined into attempts here."""
+
+    def __init__(self, samples: Samples, split: Split, plan: Plan, repeat: int) -> None:
+        self._plan, labels = plan, samples.labels
+        self._training, self._train = train_on(samples, split, plan.settings)
+        self.run = SplitRun(samples, split, self._training, plan.missing_target, (plan.seed, repeat))
+        self._attempts = number_attempts(labels[split.probes], [plan.attempt])
+        self.probes = split.probes[np.unique(self._attempts, return_index=True)[1]]
+        sides = labels[self.probes], labels[self.run.candidates]
+        self.truth = GroundTruth(*sides, *split.pairs) if split.pairs else GroundTruth.of_matrix(*sides)
+
+        # A scan of each training person, and their number. A model's own people come after the dataset's.
+        self._trainees = self._train[np.unique(self._training.known.labels, return_index=True)[1]]
+        self.people = int(labels.max()) + 1
+        if len(split.train):
+            self._trainee_people = labels[self._trainees]
+        else:
+            self._trainee_people = self.people + np.arange(self._training.people)
+            self.people += self._training.people
+
+    def traces(self) -> Floats:
+        """(sets, people): each training person's term of each set's held-out trace, whose mean is the trace."""
+        training, sets = self._training, self.run.samples.sets
+        traces = np.full((len(sets), self.people), np.nan)
+        for row, name in zip(traces, sets if training.people else (), strict=False):
+            by_fold = training.cross_fit(training.channel(name)).by_fold
+            pairs = genuine_pairs(by_fold, training.known.labels, training.folds)
+            row[self._trainee_people] = pairs.trace_by_person(training.people)
+        return traces
+
+    def scores(self, system: System, condition: Condition) -> Floats:
+        """A score for each comparison of `truth`."""
+        return mean_by_attempt(self.run.score(system, condition), self._attempts).ravel()
+
+    def operating_point(self, system: System, condition: Condition) -> tuple[OperatingPoint, Floats | None]:
+        """The system's threshold, and the calibrated development scores that it was set on, if there are any."""
+        policy = self._plan.policy
+        if not (self._plan.thresholds and self._training.people):
+            return OperatingPoint(Calibration(), untrained_threshold(system.spec, policy), Scores([], [])), None
+        comparisons = self._comparisons
+        scores = comparisons.by_attempt(self.run.development_scores(system, condition))
+        point = policy.operating_point(scores[comparisons.genuine], scores[comparisons.impostor], system.method.decides)
+        return point, point.calibration(scores)
+
+    def identification_threshold(self, spec: SystemSpec, development: Floats | None) -> float:
+        """For the whole gallery, in an open set."""
+        fpir, candidates = self._plan.policy.far or 0.01, len(self.run.candidates)
+        if development is None:
+            return untrained_threshold(spec, Policy(fpir), candidates)
+        return self._comparisons.identification_threshold(development, fpir, candidates)
+
+    def development_list(self, development: Floats) -> ScoreList:
+        """The development scores that count, with their ground truth."""
+        truth, comparisons = self._development_truth, self._comparisons
+        probes = self._train[comparisons.probes]
+        return ScoreList(development[truth.rows, truth.columns], truth, probes, self._trainees, comparisons.rounds)
+
+    @cached_property
+    def _comparisons(self) -> DevelopmentComparisons:
+        return DevelopmentComparisons(self._training, np.bincount(self._attempts).tolist())
+
+    @cached_property
+    def _development_truth(self) -> GroundTruth:
+        comparisons, people = self._comparisons, self._trainee_people
+        probe_people = people[self._training.known.labels[comparisons.probes]]
+        return GroundTruth.of_matrix(probe_people, people, comparisons.genuine | comparisons.impostor)
 
 
 def _break_down(measured: Measurement, probes: Ints, columns: Mapping[str, Strings]) -> Iterator[dict[str, Any]]:

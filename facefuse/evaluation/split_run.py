@@ -6,17 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats, Ints
+from facefuse.arrays import Bools, Floats, Ints
 from facefuse.errors import FacefuseError
 from facefuse.evaluation.missing import Condition, draw_missing
 from facefuse.fusion.specification import SystemSpec, TrainingSettings
+from facefuse.io.archives import Stored
 from facefuse.protocols.split import Split
+from facefuse.recognition.channels import Encoded
 from facefuse.recognition.scans import MissingFeatures, Scans, Sets, has_values
 from facefuse.recognition.system import System, Templates
 from facefuse.recognition.training import Training, TrainingScans
 
 # Listed pairs are scored for so many probes at a time that a block has at most this many cells.
 _BLOCK_CELLS = 1_000_000
+
+
+class Pretrained(NamedTuple):
+    """A model's training at one ratio."""
+
+    training: Stored
+    rows: Ints  # those of its training scans that had a face
 
 
 class Samples(NamedTuple):
@@ -26,6 +35,7 @@ class Samples(NamedTuple):
     labels: Ints
     sessions: Ints
     probe_sets: Mapping[str, Sets]  # by occlusion: what the probes use instead of `sets`
+    pretrained: Pretrained | None = None
 
     def scans(self, positions: Ints, occlusion: str | None = None) -> Scans:
         """Some of the scans; with an `occlusion`, which may be empty, as probes."""
@@ -34,7 +44,14 @@ class Samples(NamedTuple):
 
 
 def train_on(samples: Samples, split: Split, settings: TrainingSettings) -> tuple[Training, Ints]:
-    """The training on the split's training scans that have a face, and those scans."""
+    """The training for a split, and the scans behind it. Those of a model's own come after the dataset's."""
+    if samples.pretrained:
+        stored, rows = samples.pretrained
+        training = Training.restored(stored, settings).for_use(split.scenario, settings)
+        training.check_widths(samples.sets)
+        return training, split.train[rows] if len(split.train) else len(samples.labels) + rows
+    if not len(split.train):
+        return Training.on_nothing(samples.sets, settings), split.train
     has_face = has_values(samples.sets)[split.train]
     train = split.train[has_face]
     people, labels = np.unique(samples.labels[train], return_inverse=True)
@@ -71,9 +88,8 @@ class SplitRun:
         self.candidates, self._gallery_labels = split.gallery[first], candidates.searchsorted(keys[self._gallery])
         lost = np.setdiff1d(keys[split.gallery], keys[self._gallery])
         self._has_no_gallery = np.isin(keys[split.probes], lost)
-        self._gallery_scans = (
-            training.scans if np.array_equal(self._gallery, self._train) else samples.scans(self._gallery)
-        )
+        is_training = np.array_equal(self._gallery, self._train) and not samples.pretrained
+        self._gallery_scans = training.scans if is_training else samples.scans(self._gallery)
         self._probe_scans: dict[str, Scans] = {}
         self._stages: dict[tuple[Condition, bool], _Stage] = {}
 
@@ -82,20 +98,24 @@ class SplitRun:
         system = System(spec)
         return system.train(self._stage(system, condition).training)
 
+    def development_scores(self, system: System, condition: Condition) -> Floats:
+        """The system's cross-validated scores on the training scans."""
+        return system.development_scores(self._stage(system, condition).training)
+
     def score(self, system: System, condition: Condition) -> Floats:
         """(probes, candidates), or a score for each listed pair. A comparison that failed is NaN."""
         stage = self._stage(system, condition)
-        templates = system.enrol(stage.gallery, self._gallery_labels, len(self.candidates))
-        probes = system.probe(stage.probes)
+        templates = system.enrol(system.encode(stage.gallery), self._gallery_labels, len(self.candidates))
+        probes = system.encode(stage.probes)
         valid = has_values(stage.probes.sets) & ~self._has_no_gallery
         if self.split.pairs is None:
             return _score_valid(system, templates, probes, valid)
         rows, columns = self.split.pairs
         parts, step = [], max(_BLOCK_CELLS // len(self.candidates), 1)
-        for start in range(0, len(probes), step):
+        for start in range(0, len(valid), step):
             block, listed = slice(start, start + step), slice(*rows.searchsorted([start, start + step]))
             needed, column = np.unique(columns[listed], return_inverse=True)
-            scores = _score_valid(system, templates.among(needed), probes[block], valid[block])
+            scores = _score_valid(system, templates.among(needed), probes.among(block), valid[block])
             parts.append(scores[rows[listed] - start, column])
         return np.concatenate(parts)
 
@@ -119,7 +139,7 @@ class SplitRun:
         removed[tested] = draw_missing(condition, len(tested), components, (*self._seed, 4))
         removed[self._train] = in_training[: len(self._train)]
 
-        def missing(mask: np.ndarray) -> MissingFeatures:
+        def missing(mask: Bools) -> MissingFeatures:
             return MissingFeatures(self._target, mask, 0.0 if fill else np.nan)
 
         return _Stage(
@@ -129,10 +149,10 @@ class SplitRun:
         )
 
 
-def _score_valid(system: System, templates: Templates, probes: Floats, valid: np.ndarray) -> Floats:
+def _score_valid(system: System, templates: Templates, probes: Encoded, valid: Bools) -> Floats:
     if not len(templates.labels):
-        return np.full((len(probes), templates.people), np.nan, np.float32)
-    scores = system.score(templates, probes[valid])
-    matrix = np.full((len(probes), templates.people), np.nan, np.result_type(scores, np.float32))
+        return np.full((len(valid), templates.people), np.nan, np.float32)
+    scores = system.score(templates, probes.among(valid))
+    matrix = np.full((len(valid), templates.people), np.nan, np.result_type(scores, np.float32))
     matrix[valid] = scores
     return matrix

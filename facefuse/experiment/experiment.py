@@ -68,6 +68,8 @@ class Experiment:
             if study.config.simplify.engine == "open3d":
                 import_extra("open3d")
             if stage not in ("simplify", "render"):
+                if study.model:
+                    study.model.check_ratios(study.ratios(selection))
                 for note in sorted(set(check_methods(study.config, selection, study.design)) - self._warned):
                     log.warning("%s", note)
                     self._warned.add(note)
@@ -133,7 +135,7 @@ class Experiment:
         return self.output.recall(stage, self.stamp(stage, selection))
 
     def _study(self, config: Config) -> Study:
-        key = key_of(config.dataset.model_dump(), config.protocol.group, config.protocol.by)
+        key = key_of(config.dataset.model_dump(), config.protocol.columns)
         if key not in self._opened:
             dataset = open_dataset(config)
             self._opened[key] = dataset, digest_scans(dataset, self.workers.jobs)

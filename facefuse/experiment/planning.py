@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from facefuse.config.schema import Config
-from facefuse.config.systems import fusion_systems, single_systems, training_settings
-from facefuse.errors import FacefuseError
+from facefuse.config.systems import fusion_systems, single_systems, training_settings, without_training
+from facefuse.errors import FacefuseError, some
 from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.evaluation.repeat import Plan
-from facefuse.fusion.specification import SystemSpec
+from facefuse.fusion.specification import FACE_MODEL, SystemSpec
 from facefuse.metrics.calibration import Policy
 from facefuse.protocols.design import Design
 
@@ -27,7 +27,7 @@ def plan_of(config: Config, selection: Selection) -> Plan:
     """The systems, and the conditions to test them under."""
     missing, conditions = config.missing, [INTACT]
     for fraction in dict.fromkeys(selection.missing or missing.fractions):
-        if fraction:
+        if fraction and config.target != FACE_MODEL:  # which compares scans without their components
             conditions.append(Condition(fraction, selection.missing_samples or missing.samples, missing.baselines))
     conditions += (Condition(occlusion=region) for region in missing.regions)
     return Plan(
@@ -41,14 +41,19 @@ def plan_of(config: Config, selection: Selection) -> Plan:
     )
 
 
-def fitted_to(design: Design, plan: Plan) -> Plan:
-    """The plan without the systems that cannot work in this protocol."""
+def fitted_to(design: Design, plan: Plan, config: Config) -> Plan:
+    """The plan as this protocol allows it: some systems cannot work in it, and without training few can."""
+    if not design.trained:
+        systems = tuple(filter(None, (without_training(spec, config) for spec in plan.systems)))
+        return plan._replace(systems=systems, conditions=tuple(each for each in plan.conditions if not each.fraction))
     systems = tuple(spec for spec in plan.systems if not _obstacle(spec, design))
     return plan._replace(systems=systems, with_refits=len(design.splits) < _ENOUGH_REPEATS)
 
 
 def check_methods(config: Config, selection: Selection, design: Design) -> list[str]:
-    """Refuse a method that was named and cannot work in this protocol, and say which `all` must leave out."""
+    """Refuse a method that was named and cannot work in this protocol, and say which others are left out."""
+    if not design.trained:
+        return _check_untrained(config, selection)
     by_name = [text for text in selection.methods or config.methods if text != "all"]
     named = fusion_systems(config, by_name) if by_name else []
     notes = []
@@ -58,6 +63,18 @@ def check_methods(config: Config, selection: Selection, design: Design) -> list[
                 raise FacefuseError(f"methods: {spec.name} {obstacle} Choose another method.")
             notes.append(f"{spec.name} is left out, because it {obstacle}")
     return notes
+
+
+def _check_untrained(config: Config, selection: Selection) -> list[str]:
+    systems = plan_of(config, selection).systems
+    needy = [spec.name for spec in systems if not without_training(spec, config)]
+    named = [name for name in needy if name in selection.methods]
+    if named or len(needy) == len(systems):
+        raise FacefuseError(
+            f"Nobody trains in this protocol, and {some(named or needy, 4)} cannot do without. Use the built-in face "
+            "model with --set extends=best, name a trained model in `model`, or give some scans the 'train' role."
+        )
+    return [f"Nobody trains, so these are left out: {some(needy, 12)}."] if needy else []
 
 
 def _obstacle(spec: SystemSpec, design: Design) -> str:

@@ -40,7 +40,7 @@ def by_repeat(
     frame = pd.concat([frame, mean[[*frame.columns]]], ignore_index=True)
     # The mean of the single sets goes after them.
     methods = [*dict.fromkeys(method for _, method in evaluations[0].tests)]
-    methods.insert(len(study.config.sets), MEAN)
+    methods.insert(len(set(methods) & set(study.config.sets)), MEAN)
     block = frame.groupby(["ratio", *_CONDITION_COLUMNS], dropna=False, sort=False).ngroup()
     frame = frame.iloc[np.lexsort([frame["method"].map(methods.index), block])]
     frame = frame.assign(**point_columns(point), synthetic=study.dataset.synthetic)
@@ -88,6 +88,7 @@ def assignments_table(design: Design, dataset: Dataset) -> pd.DataFrame:
 
 
 def scans_table(dataset: Dataset, detections: Sequence[Detection]) -> pd.DataFrame:
+    """scans.csv: what was read of each scan, and where its face is."""
     rows = []
     for scan, subject, (status, vertices, triangles, face, *_) in zip(
         dataset.ids, dataset.subjects, detections, strict=True

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from facefuse.arrays import Floats
 from facefuse.config.schema import Config
@@ -11,10 +12,14 @@ from facefuse.datasets.dataset import Dataset, ScanFile
 from facefuse.evaluation.repeat import Plan
 from facefuse.evaluation.split_run import Samples
 from facefuse.experiment.datasets import data_hash
+from facefuse.experiment.model_use import AppliedModel
 from facefuse.experiment.planning import Selection, fitted_to, plan_of
 from facefuse.experiment.repeats import Evaluation, Ratio, Repeat, repeat_task, to_record
 from facefuse.faces.store import ScanStore
-from facefuse.protocols.design import Design, design_of
+from facefuse.fusion.specification import FACE_MODEL
+from facefuse.protocols.design import Design, Learning, design_of
+from facefuse.protocols.split import Split
+from facefuse.recognition.scans import has_values
 from facefuse.runtime.cache import Cache, code_version, fingerprint, key_of
 from facefuse.runtime.workers import Workers
 
@@ -24,6 +29,7 @@ class Study:
 
     def __init__(self, config: Config, dataset: Dataset, digests: list[str], cache: Cache, workers: Workers) -> None:
         self.config, self.dataset, self._cache, self._workers = config, dataset, cache, workers
+        self._scan_digests = digests
         self.data_hash = data_hash(dataset, digests)
         self.scans = ScanStore(
             dataset, digests, config.load_options, config.render_options, cache, workers, config.dataset.skip_unreadable
@@ -33,7 +39,21 @@ class Study:
     def design(self) -> Design:
         """The splits. A protocol that the data cannot fill is refused here."""
         config = self.config
-        return design_of(config.protocol, self.dataset, config.extract.folds, config.dataset.encoding)
+        overlap = self.model.overlap if self.model else None
+        learning = Learning(config.extract.folds, overlap, optional=FACE_MODEL in config.sets)
+        return design_of(config.protocol, self.dataset, learning, config.dataset.encoding)
+
+    @cached_property
+    def model(self) -> AppliedModel | None:
+        """The model that the config names, if it names one."""
+        return AppliedModel(self.config, self.dataset, self.digests) if self.config.model else None
+
+    @cached_property
+    def digests(self) -> list[str]:
+        """A hash of each scan's contents; or, with tables alone, of its rows."""
+        if self._scan_digests:
+            return self._scan_digests
+        return [xxh3_128_hexdigest(row.tobytes()) for row in np.hstack(list(self.dataset.tables.values()))]
 
     @cached_property
     def features_key(self) -> str:
@@ -41,8 +61,8 @@ class Study:
         protocol = self.config.protocol.model_dump(exclude={"repeats", "attempt", "by"})
         for name in "pairs", "assignments":
             protocol[name] = protocol[name] and ScanFile(protocol[name]).digest()
-        extract = self.config.extract.model_dump()
-        return key_of(code_version("experiment.study"), self.data_hash, self.scans.render_key, extract, protocol)
+        extract, model = self.config.extract.model_dump(), self.config.model and ScanFile(self.config.model).digest()
+        return key_of(code_version("experiment.study"), self.data_hash, self.scans.render_key, extract, protocol, model)
 
     def ratios(self, selection: Selection) -> list[Ratio]:
         """The ratios to compute."""
@@ -50,7 +70,7 @@ class Study:
 
     def plan(self, selection: Selection) -> Plan:
         """What each repeat computes."""
-        return fitted_to(self.design, plan_of(self.config, selection))
+        return fitted_to(self.design, plan_of(self.config, selection), self.config)
 
     def key(self, plan: Plan) -> str:
         """Of all that decides a plan's results, but for the ratio."""
@@ -74,12 +94,16 @@ class Study:
         probe_sets = {occlusion: self.feature_sets(probe_ratio or ratio, occlusion) for occlusion in occlusions}
         return Samples(self.feature_sets(ratio), self.dataset.labels, self.design.sessions, probe_sets)
 
+    def for_split(self, samples: Samples, ratio: Ratio, split: Split) -> Samples:
+        """The samples, with the model's training for this split if a model is applied."""
+        return samples._replace(pretrained=self.model.pretrained(ratio, split)) if self.model else samples
+
     def feature_sets(self, ratio: Ratio, occlusion: str = "") -> dict[str, Floats]:
         """Each set as (scans, columns). A scan with no face lacks its rows of the tables too."""
         if ratio is None:
             return dict(self.dataset.tables)
         of_scans = self.scans.feature_sets(ratio, occlusion)
-        failed = np.isnan(next(iter(of_scans.values()))[:, :1])
+        failed = ~has_values(of_scans)[:, None]
         return of_scans | {name: np.where(failed, np.nan, table) for name, table in self.dataset.tables.items()}
 
     def evaluate(
@@ -98,13 +122,26 @@ class Study:
             self.design.splits,
             [condition.occlusion for condition in plan.conditions if condition.occlusion],
         )
-        names = (np.array(self.dataset.ids), np.array(self.dataset.subjects)) if with_scores else None
+        ids, subjects, _ = self.model.model.trained_on if self.model else ((), (), ())
+        names = (
+            (np.array([*self.dataset.ids, *ids]), np.array([*self.dataset.subjects, *subjects]))
+            if with_scores
+            else None
+        )
 
         def tasks() -> Iterator[partial[Repeat]]:
             for ratio in todo:
                 samples, breakdown = self.samples(ratio, regions), self.design.breakdown
                 for repeat, split in enumerate(splits):
-                    yield partial(repeat_task, samples, split, plan, repeat, breakdown, None if repeat else names)
+                    yield partial(
+                        repeat_task,
+                        self.for_split(samples, ratio, split),
+                        split,
+                        plan,
+                        repeat,
+                        breakdown,
+                        None if repeat else names,
+                    )
 
         if todo:
             self.prepare(todo, regions)

@@ -11,6 +11,7 @@ from xxhash import xxh3_128
 
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError
+from facefuse.geometry import head_fit
 
 if TYPE_CHECKING:
     from facefuse.faces.face import Face
@@ -22,6 +23,7 @@ class Descriptor(NamedTuple):
     name: str
     function: Callable[["Face"], Any]
     files: tuple[Path, ...] = ()  # that the function reads
+    may_be_missing: bool = False  # it may say with NaN that a face gives it too little
 
     def describe(self, face: "Face") -> Floats:
         """The function's vector for this face. Whatever goes wrong, the error names the descriptor and the scan."""
@@ -38,7 +40,7 @@ class Descriptor(NamedTuple):
                 f"{subject} returned an array of shape {vector.shape}. "
                 "It must return a vector of at least one number; numpy.ravel flattens an array."
             )
-        if not np.isfinite(vector).all():
+        if not (self.may_be_missing or np.isfinite(vector).all()):
             raise FacefuseError(
                 f"{subject} returned NaN or infinity in {np.sum(~np.isfinite(vector))} of {len(vector)} values. "
                 "All must be finite. An image is NaN outside its mask: leave those pixels out, or use numpy.nan_to_num."
@@ -60,7 +62,14 @@ class Descriptor(NamedTuple):
         return digests
 
 
-DESCRIPTORS: dict[str, Descriptor] = {}
+def _observation(face: "Face") -> Floats:
+    return head_fit.observe(face.mesh)
+
+
+DESCRIPTORS: dict[str, Descriptor] = {}  # those of plug-ins
+FACE_MODEL_DESCRIPTOR = Descriptor(
+    "face-model", _observation, (Path(head_fit.__file__).with_name("head_model.npz"),), may_be_missing=True
+)
 
 
 def _explained(error: Exception) -> str:

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from facefuse.arrays import Bools
 from facefuse.datasets.dataset import Source
 from facefuse.faces.options import LoadOptions
 from facefuse.geometry.registration.search import Pose, find_face
 from facefuse.io.scans import Scan
 
 OK, NO_FACE, OFF_IMAGE, UNREADABLE = "ok", "no face", "nothing in the image", "unreadable"
+TOO_LITTLE = "too little of the face"
 SAME_MEAN_MM = 1e-4
 
 
@@ -22,6 +25,7 @@ class Detection(NamedTuple):
     triangles: int = 0
     pose: Pose | None = None
     signature: Sequence[float] = ()  # the count, mean and bounds of the vertices, in any file format
+    quality: float = np.nan
     noise_codes: Sequence[str] = ()  # see `faces.copies`; only the scans of a dataset have them
 
     @classmethod
@@ -56,10 +60,10 @@ def scale_of(scan: Scan, pose: Pose | None) -> float:
     return pose.scale if pose else scan.likeliest_scale
 
 
-def is_same_scan(first: Sequence[float], second: Sequence[float]) -> bool:
-    """Whether two signatures are of one surface, to within the rounding of a text format."""
+def is_same_scan(signature: Sequence[float], others: ArrayLike) -> Bools:
+    """Whether another signature, or each of many, is of the same surface, to within the rounding of a text format."""
     limits = [SAME_MEAN_MM] * 4 + [2e-3] * 6
-    return all(abs(a - b) < limit for a, b, limit in zip(first, second, limits, strict=True))
+    return np.asarray((np.abs(np.subtract(others, signature)) < limits).all(axis=-1))
 
 
 def why_unreadable(status: str) -> str:

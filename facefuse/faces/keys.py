@@ -1,6 +1,7 @@
 """The keys under which the cache holds what was made of each scan."""
 
 from facefuse.datasets.dataset import Dataset, ScanFile, Source
+from facefuse.faces.descriptors import FACE_MODEL_DESCRIPTOR
 from facefuse.faces.options import LoadOptions, RenderOptions
 from facefuse.io.scans import READERS, format_of
 from facefuse.runtime.cache import code_version, fingerprint, key_of
@@ -30,7 +31,7 @@ class ScanKeys:
         added_kinds = {name: fingerprint(kind) for name, kind in render_options.kinds_for_descriptors.items()}
         self.parts = {IMAGES: key_of(self._load, surface, kinds)}
         for name, descriptor in render_options.descriptors.items():
-            code = fingerprint(descriptor.function)
+            code = "" if descriptor.function is FACE_MODEL_DESCRIPTOR.function else fingerprint(descriptor.function)
             self.parts[name] = key_of(self._load, surface, added_kinds, name, code, descriptor.file_digests())
 
     def detection(self, scan: int) -> str:

@@ -6,8 +6,8 @@ to match the final fit, which saw those probes, would carry the answers back int
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,12 +25,13 @@ class CrossFit:
     scale: float  # already applied to the two below
     final: Floats  # (training scans, features)
     by_fold: Floats  # (folds, training scans, features)
-    strength: float  # the sum of the features' held-out traces
+    statistics: Floats | None  # (folds + 1, training scans, size), if the extractor has any; the final fit's are last
     columns: int  # of the raw set
+    strength: float = 0.0  # the sum of the features' held-out traces
 
-    def transform(self, data: Floats) -> Floats:
-        """The features of new scans."""
-        return (self.extractor.transform(data) * self.scale).astype(np.float32)
+    def training_arrays(self) -> dict[str, Any]:
+        """All but the extractor and its scale, for a model file."""
+        return {name: getattr(self, name) for name in ("final", "by_fold", "statistics", "columns", "strength")}
 
 
 class GenuinePairs(NamedTuple):
@@ -63,15 +64,27 @@ def cross_fit(make: Callable[[], Extractor], training: TrainingSet, folds: Seque
     extractor = make().fit(training, np.flatnonzero(training.present))
     final = extractor.training_features_
     by_fold = np.full((len(folds), *final.shape), np.nan, final.dtype)
-    for fold, features in zip(folds, by_fold, strict=True):
+    own = extractor.statistics(training.data)
+    statistics = None if own is None else np.stack([np.full_like(own, np.nan)] * len(folds) + [own])
+    for number, fold in enumerate(folds):
         rows = fold.fit[training.present[fold.fit]]
         if len(rows) > 1:
-            features[:] = _as_wide_as(final.shape[1], make().fit(training, rows).training_features_, fold)
-    pairs = genuine_pairs(by_fold, training.labels, folds)
+            fitted = make().fit(training, rows)
+            by_fold[number] = _as_wide_as(final.shape[1], fitted.training_features_, fold)
+            if statistics is not None:
+                statistics[number] = fitted.statistics(training.data)
+    fit = CrossFit(extractor, 1.0, final, by_fold, statistics, training.data.shape[1])
+    return scaled_to_unit_spread(fit, training.labels, folds) if folds else fit
+
+
+def scaled_to_unit_spread(fit: CrossFit, labels: Ints, folds: Sequence[Fold]) -> CrossFit:
+    """The fit with its scale and its strength measured on these folds."""
+    pairs = genuine_pairs(fit.by_fold, labels, folds)
     spread = pairs.spread_within()
-    scale = 1 / spread if spread > 1e-10 else 1.0
-    final, by_fold = ((features * scale).astype(np.float32) for features in (final, by_fold))
-    return CrossFit(extractor, scale, final, by_fold, float(pairs.scatter().traces.sum()), training.data.shape[1])
+    factor = 1 / spread if spread > 1e-10 and abs(spread - 1) > 1e-5 else 1.0  # rounding alone changes nothing
+    final, by_fold = ((features * factor).astype(np.float32) for features in (fit.final, fit.by_fold))
+    strength = float(pairs.scatter().traces.sum())
+    return replace(fit, scale=fit.scale * factor, final=final, by_fold=by_fold, strength=strength)
 
 
 def _as_wide_as(width: int, features: Floats, fold: Fold) -> Floats:

@@ -1,7 +1,8 @@
 """Ways to turn a feature set's raw columns into features: PCA+LDA, PCA alone, or none."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -33,9 +34,6 @@ class TrainingSet:
 class Extractor:
     """Learns features from some of the training scans."""
 
-    # The attributes that `transform` needs, which a model file keeps.
-    learnt: ClassVar[tuple[str, ...]] = ()
-
     training_features_: Floats  # (training scans, features), also of those that `fit` did not learn from
 
     def fit(self, training: TrainingSet, rows: Ints) -> Self:
@@ -46,15 +44,25 @@ class Extractor:
         """(scans, features) from (scans, raw columns). A row with no value at all stays NaN."""
         raise NotImplementedError
 
-    def keep_only_learnt(self) -> None:
-        """Let go of all that `transform` does not need, such as the training scans."""
-        self.__dict__ = {name: getattr(self, name) for name in self.learnt}
+    def statistics(self, data: Floats) -> Floats | None:
+        """For an extractor that compares scans in its own way: (scans, size) values that add up to a template."""
+        return None
+
+    def compare(self, probes: Floats, templates: Floats) -> Floats:
+        """(probes, templates) scores from such statistics."""
+        raise NotImplementedError
+
+    def to_arrays(self) -> dict[str, Floats]:
+        """What was learnt, for a model file."""
+        raise NotImplementedError
+
+    def restore(self, arrays: Mapping[str, Floats]) -> Self:
+        """Take what `to_arrays` gave, in place of a fit."""
+        raise NotImplementedError
 
 
 class Centring(Extractor):
     """Takes the columns as ready features."""
-
-    learnt = ("mean_",)
 
     def fit(self, training: TrainingSet, rows: Ints) -> Self:
         self.mean_ = mean_present(training.data[rows])
@@ -64,11 +72,16 @@ class Centring(Extractor):
     def transform(self, data: Floats) -> Floats:
         return data - self.mean_
 
+    def to_arrays(self) -> dict[str, Floats]:
+        return {"mean": self.mean_}
+
+    def restore(self, arrays: Mapping[str, Floats]) -> Self:
+        self.mean_ = arrays["mean"]
+        return self
+
 
 class Pca(Extractor):
     """Principal component analysis. An empty cell gets the training mean."""
-
-    learnt = ("mean_", "axes_")
 
     def __init__(self, components: int) -> None:
         self.components = components
@@ -96,6 +109,13 @@ class Pca(Extractor):
         has_gaps[has_gaps] = ~np.isnan(centred[has_gaps]).all(axis=1)
         features[has_gaps] = np.nan_to_num(centred[has_gaps]) @ self.axes_
         return features
+
+    def to_arrays(self) -> dict[str, Floats]:
+        return {"mean": self.mean_, "axes": self.axes_}
+
+    def restore(self, arrays: Mapping[str, Floats]) -> Self:
+        self.mean_, self.axes_ = arrays["mean"], arrays["axes"]
+        return self
 
 
 class PcaLda(Pca):

@@ -78,7 +78,8 @@ def make_folds(labels: Ints, sessions: Ints, numbers: Ints, scenario: Scenario) 
 
 def _held_out_people(labels: Ints, sessions: Ints, numbers: Ints, scenario: Scenario) -> Iterator[Fold]:
     """Each held-out person imitates a tested one: as many of their sessions are enrolled, and as many still train."""
-    rng = np.random.default_rng(0)
+    # The deals have a generator of their own, so that a model's fits suit any gallery of new people.
+    rng, dealer = np.random.default_rng(0), np.random.default_rng(1)
     scans_of = scans_by_person(labels)
     pairs_of_people = genuine = 0
     for round_number in range(_MOST_ROUNDS):
@@ -98,7 +99,7 @@ def _held_out_people(labels: Ints, sessions: Ints, numbers: Ints, scenario: Scen
             genuine += len(probes)
         if pairs_of_people >= _ENOUGH_PAIRS_OF_PEOPLE and genuine >= min(_ENOUGH_GENUINE, (~enrolled).sum()):
             return
-        numbers = deal_people(labels, len(np.unique(numbers)), rng)
+        numbers = deal_people(labels, len(np.unique(numbers)), dealer)
 
 
 def _roles(sessions: Ints, enrolment: Enrolment, first: bool, rng: np.random.Generator) -> tuple[Bools, Bools]:

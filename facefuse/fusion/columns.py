@@ -1,6 +1,6 @@
 """Fused features as weighted sums within a level: the form of the tree's nodes and of the paper's baselines."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,12 @@ class ColumnMethod(Method):
 
     def transform(self, features: Floats) -> Floats:
         return self.columns_.values(features)
+
+    def stored(self) -> dict[str, Any]:
+        return self.columns_._asdict()
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        self.columns_ = Columns(**stored)
 
 
 def presence_patterns(features: Floats) -> tuple[Bools, Ints]:

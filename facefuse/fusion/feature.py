@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class Single(Method):
 
     def transform(self, features: Floats) -> Floats:
         return features[..., 0]
+
+    def stored(self) -> dict[str, Any]:
+        return {}
 
 
 class Concat(ColumnMethod):
@@ -102,7 +105,7 @@ class Correlated(Method):
                 values, vectors = np.linalg.eigh(ledoit_wolf(features[..., index])[0])
                 directions = vectors / np.sqrt(values + 1e-6)
             if rank:
-                pls = PLSSVD(min(levels, len(features)), scale=False)
+                pls = PLSSVD(max(min(levels, len(features) - 1), 1), scale=False)
                 pls.fit(features[..., index] @ directions, self.transform(features))
                 directions = directions @ pls.x_weights_ @ pls.y_weights_.T
             self.map_[:, index] = directions

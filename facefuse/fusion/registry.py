@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from facefuse.arrays import Floats
 from facefuse.fusion import classifiers, decision, feature, score, sensor
+from facefuse.fusion.blend import Blend
 from facefuse.fusion.score import Learnt
 from facefuse.fusion.tree import Tree
 from facefuse.fusion.trials import Method
@@ -43,6 +44,7 @@ METHODS: dict[str, Entry] = {
     "dt": Entry("feature", "The decision tree with our two changes", Tree),
     "score-sum": Entry("score", "A weighted sum of normalized scores", score.ScoreSum),
     "score-product": Entry("score", "A weighted product of normalized scores", score.ScoreProduct),
+    "score-blend": Entry("score", "A sum whose weights allow for correlation", Blend),
     "score-logistic": Entry(
         "score", "Logistic regression", partial(Learnt, classifiers.logistic, 200_000, flexible=False)
     ),

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from facefuse.fusion.registry import Entry
 
+FACE_MODEL = "face-model"  # the name of its feature set
 MOST_SETS = 60  # which sets a scan has is held in the bits of one integer
 
 

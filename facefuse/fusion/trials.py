@@ -6,8 +6,8 @@ sets agree.
 """
 
 import copy
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -31,6 +31,8 @@ class Trial:
     # The training people's means, unless they are the gallery. A method that weighs a class against its rivals takes
     # these for the rivals, so that a score does not depend on who else happens to be enrolled.
     cohort: Floats | None = None
+    # (probes, classes) scores of each set that has a better way to compare scans than the cosine, which they replace.
+    own_scores: Mapping[int, Floats] = field(default_factory=dict)
 
     @cached_property
     def means(self) -> Floats:
@@ -49,6 +51,8 @@ class Trial:
 
     def match(self, index: int, matcher: str = "cosine") -> Floats:
         """(probes, classes) scores on one set alone; NaN where the probe or the class has nothing of it."""
+        if matcher == "cosine" and index in self.own_scores:
+            return self.own_scores[index]
         if (index, matcher) not in self._matches:
             gallery = self.gallery[..., index]
             scores = MATCHERS[matcher](self.probes[..., index], self.means[..., index], gallery, self.gallery_labels)
@@ -56,6 +60,13 @@ class Trial:
             scores[:, ~has_set] = np.nan
             self._matches[index, matcher] = scores
         return self._matches[index, matcher]
+
+    def among(self, probes: Bools) -> "Trial":
+        """The same gallery with only these probes."""
+        own_scores = {index: scores[probes] for index, scores in self.own_scores.items()}
+        trial = replace(self, probes=self.probes[probes], own_scores=own_scores)
+        trial.means = self.means
+        return trial
 
     @cached_property
     def _matches(self) -> dict[tuple[int, str], Floats]:
@@ -162,9 +173,7 @@ class Development:
     def among(self, probes: Bools) -> "Development":
         """The same folds with only these probes."""
         kept = np.unique(self.fold_of[probes])
-        folds = [replace(self.folds[n], probes=self.folds[n].probes[probes[self.fold_of == n]]) for n in kept]
-        for fold, number in zip(folds, kept, strict=True):
-            fold.means = self.folds[number].means
+        folds = [self.folds[number].among(probes[self.fold_of == number]) for number in kept]
         return replace(self, folds=folds, scans=self.scans[probes], fold_fits=[self.fold_fits[n] for n in kept])
 
     def without_fold(self, number: int) -> "Development":
@@ -233,6 +242,13 @@ class Method:
     def transform(self, features: Floats) -> Floats | None:
         """(scans, fused features), for a method that has any."""
         return None
+
+    def stored(self) -> dict[str, Any] | None:
+        """What was learnt as plain values and arrays, for a model file; or None, to be fitted again when loaded."""
+        return None
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        """Take what `stored` gave, in place of a fit."""
 
 
 def stack_sets(sets: Sequence[Floats]) -> Floats:

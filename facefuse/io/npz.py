@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ from facefuse.errors import FacefuseError
 from facefuse.io import limits
 
 
-def read_npz(path: Path) -> dict[str, np.ndarray]:
-    """The arrays of an archive, by name."""
+def read_npz(path: Path, only: Collection[str] | None = None) -> dict[str, np.ndarray]:
+    """The arrays of an archive, or `only` some, by name."""
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check(sum(member.file_size for member in archive.infolist()), limits.TABLE_BYTES, "bytes")
@@ -21,6 +21,7 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
             return {
                 name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
                 for name in archive.namelist()
+                if only is None or name.removesuffix(".npy") in only
             }
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise FacefuseError(f"Cannot read {path}: {error.strerror}.") from error

@@ -40,17 +40,18 @@ def check_sessions(roles: Roles, dataset: Dataset, sessions: Ints, group: str | 
         )
 
 
-def check_training(train: Ints, labels: Ints, sessions: Ints, scenario: Scenario, group: str | None) -> None:
-    """Enough people must train with two sessions or more."""
+def training_shortage(train: Ints, labels: Ints, sessions: Ints, scenario: Scenario, group: str | None) -> str:
+    """Why these scans are too few to learn from, or nothing if enough people train with two sessions or more."""
     repeated = int((session_counts(labels, sessions, train) > 1).sum())
     least = 2 if scenario.gallery_trains else 4
-    if repeated < least:
-        unit = f"values of {group}" if group else "scans"
-        raise FacefuseError(
-            f"LDA and the thresholds need at least {least} training subjects with two or more {unit} each, and there "
-            f"are {repeated}. Raise protocol.train, give more scans the 'train' role, or learn from other people with "
-            "protocol.train_subjects or a model."
-        )
+    if repeated >= least:
+        return ""
+    unit = f"values of {group}" if group else "scans"
+    return (
+        f"LDA and the thresholds need at least {least} training subjects with two or more {unit} each, and there are "
+        f"{repeated}. Raise protocol.train, give more scans the 'train' role, or use the 'best' preset, which can do "
+        "without training."
+    )
 
 
 def known_scans(roles: Roles) -> Ints:

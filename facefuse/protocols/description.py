@@ -1,39 +1,58 @@
 """A split in plain words, for the terminal and the report."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from facefuse.arrays import Ints
 from facefuse.config.schema import ProtocolSettings
-from facefuse.protocols.split import Split
+from facefuse.protocols.split import Roles, Split
 
 
-def describe(split: Split, labels: Ints, settings: ProtocolSettings, copied_rows: int, left_out: int) -> str:
-    """Who plays which role, whether the tested people trained, and what became of a table's repeated rows."""
-    sentences = [_roles(split, labels, settings), _overlap(split, labels)]
+class Account(NamedTuple):
+    """What there is to tell of a split."""
+
+    split: Split
+    given: Roles  # as the protocol gave them, before any scan was set aside
+    copied_rows: int
+    model: str  # the name of its file, if one is applied
+
+
+def describe(account: Account, labels: Ints, settings: ProtocolSettings) -> str:
+    """Who plays which role, whether the tested people trained, and what became of the scans that play none."""
+    split, given, copied_rows, model = account
+    sentences = [_roles(split, labels, settings, model)]
+    if model or len(split.train):
+        sentences.append(_overlap(split, labels))
+    elif len(given.train):
+        sentences.append("Too few people have two training scans to learn from.")
     if split.scenario.non_mated_share:
         sentences.append("Open set: some probes are of people who are not enrolled.")
     if copied_rows:
         sentences.append(
             f"{copied_rows:,} row(s) are copies of another, and copies stay on one side of every split and fold."
         )
-    if left_out:
-        sentences.append(f"{left_out:,} probe(s) are copies of a training or gallery row, and are left out.")
+    if copied := len(given.probes) - len(split.probes):
+        sentences.append(f"{copied:,} probe(s) are copies of a training or gallery row, and are left out.")
+    absent = np.setdiff1d(labels, labels[np.r_[given.train, given.gallery, given.probes]])
+    if len(absent) and settings.gallery_where:
+        sentences.append(f"{len(absent):,} people have no scan that may enrol, and are left out.")
     return " ".join(sentences)
 
 
-def _roles(split: Split, labels: Ints, settings: ProtocolSettings) -> str:
+def _roles(split: Split, labels: Ints, settings: ProtocolSettings, model: str) -> str:
     def count(scans: Ints) -> str:
         return f"{len(scans):,} scans of {len(np.unique(labels[scans])):,} people"
 
+    training = f"{count(split.train)} train" if len(split.train) else "nobody trains"
+    if model:
+        training = f"the model {model} is applied"
     if split.pairs:
-        parts = [f"{count(split.train)} train", f"and {len(split.pairs.probes):,} pairs of scans are compared"]
-    elif np.array_equal(split.train, split.gallery):
-        parts = [f"{count(split.train)} train and are the gallery", f"and {len(split.probes):,} probe"]
+        parts = [training, f"and {len(split.pairs.probes):,} pairs of scans are compared"]
+    elif np.array_equal(split.train, split.gallery) and not model:
+        parts = [f"{training} and are the gallery", f"and {len(split.probes):,} probe"]
     else:
-        parts = [
-            f"{count(split.train)} train, {count(split.gallery)} are the gallery",
-            f"and {len(split.probes):,} probe",
-        ]
+        parts = [training, f"{count(split.gallery)} are the gallery", f"and {len(split.probes):,} probe"]
     if settings.attempt > 1:
         parts.append(f"in attempts of {settings.attempt}")
     if settings.probe_ratio:

@@ -7,15 +7,17 @@ import numpy as np
 from facefuse.arrays import Ints, Strings
 from facefuse.config.schema import ProtocolSettings
 from facefuse.datasets.dataset import Dataset
-from facefuse.errors import FacefuseError, suggest
-from facefuse.features.folds import Scenario, deal_people, deal_sessions
-from facefuse.io.tables import column_key
+from facefuse.errors import FacefuseError
+from facefuse.features.folds import Enrolment, Scenario, deal_people, deal_sessions
 from facefuse.protocols import checks
-from facefuse.protocols.description import describe
+from facefuse.protocols.applied_model import ModelOverlap
+from facefuse.protocols.columns import column_of
+from facefuse.protocols.description import Account, describe
 from facefuse.protocols.fixed_roles import earlier_splits, manifest_split
 from facefuse.protocols.known_people import known_people
 from facefuse.protocols.listed_pairs import listed_pairs, paired_roles
 from facefuse.protocols.new_people import new_people
+from facefuse.protocols.selected_scans import selected_scans, training_scans
 from facefuse.protocols.sessions import sessions_of
 from facefuse.protocols.split import Protocol, Roles, Split, scenario_of
 
@@ -27,41 +29,100 @@ class Design(NamedTuple):
     sessions: Ints  # of each scan
     breakdown: dict[str, Strings]  # the columns of `protocol.by`
     random: bool
+    trained: bool  # on scans of the dataset, or in a model
     description: str
 
 
-def design_of(settings: ProtocolSettings, dataset: Dataset, folds: int, encoding: str | None = None) -> Design:
-    """Draw or read the splits, check them, and deal their training scans round so many folds."""
+class Learning(NamedTuple):
+    """How the systems come by what they know."""
+
+    folds: int
+    model: ModelOverlap | None = None  # then no scan of the dataset trains
+    optional: bool = False  # with too few training scans, the experiment goes on without them
+
+
+def design_of(settings: ProtocolSettings, dataset: Dataset, learning: Learning, encoding: str | None = None) -> Design:
+    """Draw or read the splits, check them, and deal their training scans round the folds."""
     labels, sessions = dataset.labels, sessions_of(dataset, _groups(dataset, settings.group))
-    breakdown = {name: _column(dataset, name, "protocol.by") for name in settings.by}
-    protocol = _protocol(settings, dataset, sessions.numbers, encoding)
-    splits, left_out = [], 0
-    for repeat, given in enumerate(protocol.repeats):
+    breakdown = {name: column_of(dataset, name, "protocol.by") for name in settings.by}
+    protocol = _protocol(settings, dataset, sessions.numbers, encoding, learning.model is not None)
+    repeats = []
+    for given in protocol.repeats:
         checks.check_probes(given, dataset, protocol.allows_non_mated)
-        roles = _without_copied_probes(given, dataset, sessions.copies)
-        left_out = max(left_out, len(given.probes) - len(roles.probes))
-        checks.check_sessions(roles, dataset, sessions.numbers, settings.group)
-        scenario = scenario_of(roles, labels, sessions.numbers)
-        checks.check_training(roles.train, labels, sessions.numbers, scenario, settings.group)
-        rng = np.random.default_rng([settings.seed, repeat, 3])
-        fold = _fold_numbers(roles.fold, labels[roles.train], sessions.numbers[roles.train], scenario, folds, rng)
-        shared = np.intersect1d(labels[np.r_[roles.gallery, roles.probes]], labels[roles.train])
-        splits.append(Split(roles.train, roles.gallery, roles.probes, fold, roles.pairs, scenario, len(shared)))
-    description = f"{protocol.name}: {describe(splits[0], labels, settings, sessions.copied_rows, left_out)}"
-    return Design(splits, sessions.numbers, breakdown, protocol.random, description)
+        repeats.append(_without_copied_probes(given, dataset, sessions.copies))
+        checks.check_sessions(repeats[-1], dataset, sessions.numbers, settings.group)
+    if learning.model:
+        repeats = [learning.model.applied_to(roles, dataset, sessions.numbers) for roles in repeats]
+    elif shortage := _first_shortage(repeats, labels, sessions.numbers, settings.group):
+        if not learning.optional and any(len(roles.train) for roles in repeats):
+            raise FacefuseError(shortage)
+        repeats = [roles.without_training() for roles in repeats]
+    splits = [
+        _split(roles, dataset, sessions.numbers, learning, [settings.seed, repeat, 3])
+        for repeat, roles in enumerate(repeats)
+    ]
+    told = Account(splits[0], protocol.repeats[0], sessions.copied_rows, learning.model.name if learning.model else "")
+    description = f"{protocol.name}: {describe(told, labels, settings)}"
+    trained = bool(learning.model or len(splits[0].train))
+    return Design(splits, sessions.numbers, breakdown, protocol.random, trained, description)
 
 
-def _protocol(settings: ProtocolSettings, dataset: Dataset, sessions: Ints, encoding: str | None) -> Protocol:
+def training_split(
+    settings: ProtocolSettings, dataset: Dataset, folds: int, encoding: str | None
+) -> tuple[Split, Ints]:
+    """What a model for new people learns from, as a split with nobody to test; and each scan's session."""
+    labels, sessions = dataset.labels, sessions_of(dataset, _groups(dataset, settings.group)).numbers
+    if settings.train_where:
+        train = training_scans(dataset, settings)
+    elif settings.pairs or settings.assignments or "split" in dataset.columns:
+        train = _protocol(settings, dataset, sessions, encoding, has_model=False).repeats[0].train
+    else:
+        train = np.arange(len(labels))
+    scenario = Scenario(enrolments=(Enrolment(settings.gallery),), enrols_first_scans=settings.gallery_from == "first")
+    if shortage := checks.training_shortage(train, labels, sessions, scenario, settings.group):
+        raise FacefuseError(shortage)
+    fold = deal_people(labels[train], folds, np.random.default_rng([settings.seed, 0, 3]))
+    return Split(train, train[:0], train[:0], fold, None, scenario, 0), sessions
+
+
+def _protocol(
+    settings: ProtocolSettings, dataset: Dataset, sessions: Ints, encoding: str | None, has_model: bool
+) -> Protocol:
     open_set = settings.open_set or settings.strangers > 0
+    if has_model:
+        settings = settings.model_copy(update={"train_subjects": None})
     if settings.pairs:
-        return listed_pairs(settings.pairs, dataset, sessions, encoding)
+        train = training_scans(dataset, settings) if settings.train_where else None
+        return listed_pairs(settings.pairs, dataset, sessions, encoding, train)
     if settings.assignments:
         return earlier_splits(settings.assignments, dataset, encoding, open_set)
+    if settings.gallery_where or settings.train_where:
+        return selected_scans(settings, dataset, sessions)
     if "split" in dataset.columns:
         return manifest_split(dataset, open_set)
-    if settings.train_subjects:
+    if settings.train_subjects or has_model:
         return new_people(settings, dataset, sessions)
     return known_people(settings, dataset, sessions)
+
+
+def _first_shortage(repeats: list[Roles], labels: Ints, sessions: Ints, group: str | None) -> str:
+    shortages = (
+        checks.training_shortage(roles.train, labels, sessions, scenario_of(roles, labels, sessions), group)
+        for roles in repeats
+    )
+    return next(filter(None, shortages), "")
+
+
+def _split(roles: Roles, dataset: Dataset, sessions: Ints, learning: Learning, seed: list[int]) -> Split:
+    labels, train = dataset.labels, roles.train
+    scenario, fold = scenario_of(roles, labels, sessions), train
+    if len(train):
+        fold = _fold_numbers(
+            roles.fold, labels[train], sessions[train], scenario, learning.folds, np.random.default_rng(seed)
+        )
+    trainees = learning.model.people if learning.model else labels[train]
+    shared = np.intersect1d(labels[np.r_[roles.gallery, roles.probes]], trainees)
+    return Split(train, roles.gallery, roles.probes, fold, roles.pairs, scenario, len(shared))
 
 
 def _without_copied_probes(roles: Roles, dataset: Dataset, copies: Ints) -> Roles:
@@ -96,16 +157,9 @@ def _fold_numbers(
 def _groups(dataset: Dataset, name: str | None) -> Strings | None:
     if not name:
         return None
-    values = _column(dataset, name, "protocol.group")
+    values = column_of(dataset, name, "protocol.group")
     if (values == "").any():
         raise FacefuseError(
             f"protocol.group: {checks.name_scans(dataset, np.flatnonzero(values == ''))} have no {name}."
         )
     return values
-
-
-def _column(dataset: Dataset, name: str, key: str) -> Strings:
-    columns = {"subject": np.array(dataset.subjects), **dataset.columns}
-    if column_key(name) not in columns:
-        raise FacefuseError(f"{key}: {dataset.origin} has no column '{name}'. {suggest(name, columns)}")
-    return columns[column_key(name)]

@@ -104,10 +104,13 @@ def random_protocol(
         distinct.setdefault(np.r_[roles.train, -1, roles.gallery, -1, roles.probes].tobytes(), roles)
         if len(distinct) == settings.repeats:
             break
-    name = "1 random split" if len(distinct) == 1 else f"{len(distinct)} random splits"
-    if len(distinct) < settings.repeats:
+    repeats, open_set = list(distinct.values()), settings.strangers > 0
+    if len(repeats) == 1 < settings.repeats:
+        return Protocol("The only possible split", repeats, allows_non_mated=open_set)
+    name = "1 random split" if len(repeats) == 1 else f"{len(repeats)} random splits"
+    if len(repeats) < settings.repeats:
         name += f" (the data allow no more, though protocol.repeats is {settings.repeats})"
-    return Protocol(name, list(distinct.values()), random=True, allows_non_mated=settings.strangers > 0)
+    return Protocol(name, repeats, random=True, allows_non_mated=open_set)
 
 
 def _take(sessions: list[Ints], count: int) -> Ints:

@@ -12,17 +12,20 @@ from facefuse.protocols.fixed_roles import manifest_roles
 from facefuse.protocols.split import Pairs, Protocol, Roles
 
 
-def listed_pairs(path: Path, dataset: Dataset, sessions: Ints, encoding: str | None) -> Protocol:
-    """The manifest's `train` rows train, or else the scans that no pair names. A session never meets itself."""
+def listed_pairs(path: Path, dataset: Dataset, sessions: Ints, encoding: str | None, train: Ints | None) -> Protocol:
+    """`train` trains, or else the manifest's train rows, or else the scans that no pair names.
+
+    A session is never compared with itself.
+    """
     probes, gallery = read_pairs(path, dataset, encoding)
     apart = sessions[probes] != sessions[gallery]
     probes, gallery = probes[apart], gallery[apart]
     genuine = dataset.labels[probes] == dataset.labels[gallery]
     if genuine.all() or not genuine.any():
         raise FacefuseError(f"{path} needs both pairs of one person and pairs of two people.")
-    if "split" in dataset.columns:
+    if train is None and "split" in dataset.columns:
         train = manifest_roles(dataset).train
-    else:
+    elif train is None:
         train = np.setdiff1d(np.arange(len(dataset.ids)), np.r_[probes, gallery])
     return Protocol(f"The comparisons in {path.name}", [paired_roles(train, probes, gallery)], allows_non_mated=True)
 

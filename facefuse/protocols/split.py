@@ -30,6 +30,10 @@ class Roles(NamedTuple):
     fold: Ints | None = None  # of each training scan, if the protocol fixes that too
     pairs: Pairs | None = None  # compare these scans only, instead of each probe with each person
 
+    def without_training(self) -> "Roles":
+        """The same test, with nobody to train."""
+        return self._replace(train=self.train[:0], fold=None)
+
 
 class Protocol(NamedTuple):
     """The roles in each repeat, and what kind of protocol gave them."""

@@ -1,41 +1,39 @@
 """Enrolled people, and the answers for new scans."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats
 from facefuse.config.loading import build_config
 from facefuse.config.schema import Config, DatasetConfig
-from facefuse.config.systems import fusion_systems, single_systems, training_settings
+from facefuse.config.systems import recommended_system, training_settings, without_training
 from facefuse.datasets.dataset import Dataset, ScanFile
 from facefuse.errors import FacefuseError, suggest
-from facefuse.faces.detection import OK, is_same_scan
-from facefuse.faces.processing import process_scan
-from facefuse.faces.store import ScanStore, as_columns, digest_scans
-from facefuse.fusion.specification import SystemSpec
-from facefuse.io.atomic import TEMPORARY, write_atomic
-from facefuse.io.npz import npz_bytes, read_npz
-from facefuse.recognition.recognizer import Recognizer
-from facefuse.runtime.fingerprints import plug_in_fingerprints, plug_ins
-from facefuse.runtime.locks import changing
-from facefuse.runtime.workers import Workers, run_task
+from facefuse.faces.detection import OK, TOO_LITTLE
+from facefuse.faces.options import LoadOptions
+from facefuse.faces.store import ScanStore, digest_scans
+from facefuse.features.folds import Enrolment, Scenario, deal_people, deal_sessions
+from facefuse.fusion.specification import FACE_MODEL
+from facefuse.io.archives import GALLERY, MODEL
+from facefuse.recognition.enrolled import EnrolledScans
+from facefuse.recognition.gallery_file import digest_of, in_newest_format, write_gallery
+from facefuse.recognition.model import Model
+from facefuse.recognition.provenance import check_present, check_unchanged, fingerprints_of, pipeline_settings
+from facefuse.recognition.scans import has_values
+from facefuse.recognition.system import Templates
+from facefuse.recognition.training import Training, TrainingScans
+from facefuse.runtime.workers import Workers
 
-FORMAT = 1
-# The settings that a gallery keeps, and that every scan in it shares.
-PIPELINE = ("preprocess", "simplify", "ratios", "images", "render", "extract", "fusion", "methods")
+LEAST_PEOPLE = 5  # with two scans or more, for a model to be learnt from them
 
 
-class PlugInChangedError(FacefuseError):
-    """A plug-in is no longer the one that the gallery was made with."""
+class TooFewPeopleError(FacefuseError):
+    """The gallery must learn its model from its own people, and has too few."""
 
 
 class Match(NamedTuple):
@@ -51,195 +49,220 @@ class Match(NamedTuple):
         return self.candidates[0][0] if self.candidates and self.candidates[0][1] > self.threshold else None
 
 
+class Enrolled(NamedTuple):
+    """What came of adding scans to a gallery."""
+
+    gallery: "Gallery"
+    left_out: list[tuple[str, str]]  # each scan, with the reason
+    qualities: dict[str, float]  # of each scan that was taken
+
+
 @dataclass(frozen=True)
 class Gallery:
-    """Only the images are stored. All else is learnt from them afresh, so a person who is removed leaves no trace."""
+    """A template for each enrolled scan, and the model that made them.
+
+    The model is the built-in one, or was supplied, or is learnt from the gallery's own people. Only in the last case
+    are the raw features kept, so that it can be learnt again without a person who is removed.
+    """
 
     config: Config
-    subjects: list[str] = field(default_factory=list)  # of each scan
-    signatures: list[list[float]] = field(default_factory=list)
-    sets: dict[str, Floats] = field(default_factory=dict)
+    model_source: Literal["built-in", "supplied", "own"]
+    model: Model | None
+    scans: EnrolledScans = field(default_factory=EnrolledScans)
+    learnt_from: Collection[str] = ()  # the people behind a model of its own
     synthetic: bool = False
-    source_digest: str | None = None  # of the file that it was read from
     plug_ins: dict[str, str] = field(default_factory=dict)  # the fingerprint of each that it was made with
+    source_digest: str | None = None  # of the file that it was read from
+
+    @classmethod
+    def start(cls, config: Config) -> "Gallery":
+        """An empty gallery, with the config's `model`; or the built-in one, unless the config asks for more."""
+        if config.model:
+            model = Model.load(config.model).for_comparing()
+            model.check_usable_on_scans()
+            model.check_suits(config)
+            settings = pipeline_settings(model.config) | {"dataset": pipeline_settings(config)["dataset"]}
+            return cls(build_config(settings), "supplied", model, plug_ins=model.plug_ins)
+        untrained = without_training(recommended_system(config), config)
+        if untrained and untrained.sets == (FACE_MODEL,) and not config.descriptors:
+            return cls(config, "built-in", Model.built_in(config))
+        return cls(config, "own", None)
 
     @classmethod
     def load(cls, path: str | Path) -> "Gallery":
         """Read a gallery file. The plug-ins that it was made with must have been added."""
         path = Path(path)
-        digest, arrays = _digest(path), read_npz(path)
-        try:
-            about = json.loads(arrays.pop("facefuse-gallery").tobytes())
-            if about["format"] > FORMAT:
-                raise FacefuseError(
-                    f"{path} has gallery format {about['format']}, and this facefuse reads up to {FORMAT}. "
-                    "Upgrade facefuse."
-                )
-            fingerprints = dict(about.get("plug_ins", {}))
-            if absent := sorted(fingerprints.keys() - plug_ins().keys()):
-                raise FacefuseError(f"{path} was made with a plug-in's {absent[0]}. Name its file with --plugin.")
-            config = build_config(about["settings"], str(path))
-            sets = {kind: arrays[f"images/{kind}"] for kind in config.images if about["subjects"]}
-            if any(len(part) != len(about["subjects"]) for part in (about["signatures"], *sets.values())):
-                raise KeyError("subjects")
-            return cls(config, about["subjects"], about["signatures"], sets, about["synthetic"], digest, fingerprints)
-        except (KeyError, TypeError, json.JSONDecodeError, UnicodeError) as error:
-            raise FacefuseError(f"{path} is damaged, or is not a facefuse gallery.") from error
+        digest = digest_of(path)
+        with GALLERY.reading(path) as contents:
+            stored = in_newest_format(*contents)
+            check_present(stored["plug_ins"], str(path))
+            return cls(
+                build_config(stored["settings"], str(path)),
+                stored["model_source"],
+                stored["model"] and Model.restored(stored["model"], str(path)),
+                EnrolledScans.restored(stored["scans"]),
+                stored["learnt_from"],
+                stored["synthetic"],
+                stored["plug_ins"],
+                digest,
+            )
 
     def save(self, path: str | Path) -> None:
         """Replace the file that the gallery was read from, unless it has changed since; or write a new one."""
-        path = Path(path).resolve()
-        about = {
-            "format": FORMAT,
+        stored = {
             "settings": self.settings(),
-            "subjects": self.subjects,
-            "signatures": self.signatures,
+            "model_source": self.model_source,
+            "model": self.model and self.model.stored(),
+            "learnt_from": sorted(self.learnt_from),
+            "scans": self.scans.stored(),
             "synthetic": self.synthetic,
+            "plug_ins": self.plug_ins,
         }
-        if self.plug_ins:
-            about["plug_ins"] = self.plug_ins
-        arrays = {f"images/{kind}": images for kind, images in self.sets.items()}
-        data = npz_bytes({"facefuse-gallery": np.frombuffer(json.dumps(about).encode(), np.uint8), **arrays})
-        with changing(path):
-            if _digest(path) != self.source_digest:
-                raise FacefuseError(
-                    f"{path} is not the file that this gallery was read from, or has changed since. Nothing was saved."
-                )
-            _remove_unmarked_copies(path.parent)
-            write_atomic(path, data, durable=True)
+        write_gallery(Path(path).resolve(), stored, self.source_digest)
 
     def settings(self) -> dict[str, Any]:
         """The part of the config that is stored with the gallery."""
-        settings = self.config.settings()
-        load_options = {key: settings["dataset"][key] for key in ("units", "depth")}
-        return {"dataset": load_options} | {key: settings[key] for key in PIPELINE}
+        return pipeline_settings(self.config)
 
-    @property
+    @cached_property
     def people(self) -> dict[str, int]:
         """Each person's number of scans."""
-        return dict(sorted(Counter(self.subjects).items()))
+        return dict(sorted(Counter(self.scans.subjects).items()))
 
-    def add(
-        self, dataset: Dataset, load_options: DatasetConfig, workers: Workers
-    ) -> tuple["Gallery", list[tuple[str, str]]]:
-        """The gallery with these scans in it, and each scan that was left out, with the reason."""
+    def has_model(self, path: Path) -> bool:
+        """Whether the gallery was started with the model in this file."""
+        supplied = Model.load(path).for_comparing()
+        return self.model is not None and MODEL.to_bytes(self.model.stored()) == MODEL.to_bytes(supplied.stored())
+
+    def add(self, dataset: Dataset, reading: DatasetConfig, workers: Workers) -> Enrolled:
+        """Enrol these scans. A model that the gallery has already learnt stays as it is."""
         if dataset.tables:
             raise FacefuseError("A gallery is made of scans alone. Remove dataset.features.")
-        fingerprints = self._checked_plug_ins()
-        ratio = self.config.ratios[0]
-        options = self._config_for(load_options).load_options, self.config.render_options
+        self._check_plug_ins()
+        pipeline = self.config if self.model_source == "own" or not self.model else self.model.config
+        options, ratio = (self._load_options(reading), pipeline.render_options), pipeline.ratios[0]
         store = ScanStore(
-            dataset, digest_scans(dataset, workers.jobs), *options, None, workers, load_options.skip_unreadable
+            dataset, digest_scans(dataset, workers.jobs), *options, None, workers, reading.skip_unreadable
         )
-        store.prepare([ratio])
-        sets = {kind: as_columns(images) for kind, images in store.images(ratio).items()}
-        taken, left_out = [], []
-        for scan, (name, subject, detection) in enumerate(
-            zip(dataset.ids, dataset.subjects, store.detections, strict=True)
-        ):
-            known = (
-                owner
-                for owner, signature in zip(self.subjects, self.signatures, strict=True)
-                if is_same_scan(signature, detection.signature)
-            )
-            owner = next(known, None) if detection.status == OK else None
-            if owner not in (None, subject):
+        detections, sets = store.prepare([ratio]), store.feature_sets(ratio)
+        taken, left_out, usable = [], [], has_values(sets)
+        for scan, (name, subject, detection) in enumerate(zip(dataset.ids, dataset.subjects, detections, strict=True)):
+            if not usable[scan]:
+                left_out.append((name, TOO_LITTLE if detection.status == OK else detection.status))
+            elif (owner := self.scans.owner_of(detection)) is None:
+                taken.append(scan)
+            elif owner == subject:
+                left_out.append((name, "already enrolled"))
+            else:
                 raise FacefuseError(
                     f"{name} is already enrolled as '{owner}', so it cannot be '{subject}' too. Nothing was changed."
                 )
-            if detection.status == OK and owner is None:
-                taken.append(scan)
-            else:
-                left_out.append((name, "already enrolled" if owner else detection.status))
-        return replace(
-            self,
-            subjects=self.subjects + [dataset.subjects[scan] for scan in taken],
-            signatures=self.signatures + [list(store.detections[scan].signature) for scan in taken],
-            sets={kind: np.concatenate([self.sets.get(kind, data[:0]), data[taken]]) for kind, data in sets.items()},
-            synthetic=self.synthetic or dataset.synthetic,
-            plug_ins=fingerprints,
-        ), left_out
+        sets = {name: data[taken] for name, data in sets.items()}
+        added = EnrolledScans(
+            [dataset.subjects[scan] for scan in taken],
+            np.array([detections[scan].signature for scan in taken]).reshape(-1, 10),
+            [list(detections[scan].noise_codes) for scan in taken],
+            sets if self.model_source == "own" else {},
+            self.model.encode(sets) if self.model else None,
+        )
+        gallery = replace(
+            self, scans=self.scans.joined(added), synthetic=self.synthetic or dataset.synthetic, plug_ins=self._plug_ins
+        )
+        qualities = {dataset.ids[scan]: detections[scan].quality for scan in taken}
+        return Enrolled(gallery if gallery.learnt_from else gallery.relearnt(), left_out, qualities)
 
     def remove(self, people: Collection[str]) -> "Gallery":
-        """The gallery without these people."""
+        """The gallery without these people, and without anything that it learnt from them."""
         for person in people:
             self._check_enrolled(person)
-        keep = [scan for scan, subject in enumerate(self.subjects) if subject not in people]
-        return replace(
-            self,
-            subjects=[self.subjects[scan] for scan in keep],
-            signatures=[self.signatures[scan] for scan in keep],
-            sets={kind: data[keep] for kind, data in self.sets.items() if keep},
-        )
+        kept = [scan for scan, subject in enumerate(self.scans.subjects) if subject not in people]
+        gallery = replace(self, scans=self.scans.among(kept))
+        return gallery.relearnt() if not self.model or set(people) & set(self.learnt_from) else gallery
 
-    @cached_property
-    def recognizer(self) -> Recognizer:
-        """The gallery's method, trained on its scans."""
-        self._checked_plug_ins()
-        numbers = {subject: number for number, subject in enumerate(self.people)}
-        labels = np.array([numbers[subject] for subject in self.subjects], np.int64)
-        return run_task(lambda: Recognizer(self.sets, labels, self._system, training_settings(self.config)))
+    def relearnt(self) -> "Gallery":
+        """With a model of its own learnt from all who are enrolled now; with too few, it has the face model or none."""
+        if self.model_source != "own":
+            return self
+        model, learnt_from = None, []
+        if self._repeated_people >= LEAST_PEOPLE:
+            model, learnt_from = Model.of_training(self.config, self._training()), list(self.people)
+        elif self.config.face_model:
+            model = Model.built_in(self.config)
+        model = model and replace(model, plug_ins={})  # the gallery's own are those that made the features
+        templates = model.encode(self.scans.sets) if model and self.people else None
+        return replace(self, model=model, learnt_from=learnt_from, scans=replace(self.scans, templates=templates))
 
-    def identify(self, scan: str | Path, far: float = 0.01, load_options: DatasetConfig | None = None) -> Match:
-        """`far` is the share of people who are not enrolled that may match anyone at all."""
-        return self._match(Path(scan), self.recognizer.threshold(far, len(self.people)), load_options)
+    def identify(self, scan: str | Path, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
+        """Say who is in a scan. `far` is the share of people who are not enrolled that may match anyone at all."""
+        return self._match(Path(scan), far, len(self.people), reading)
 
-    def verify(
-        self, subject: str, scan: str | Path, far: float = 0.01, load_options: DatasetConfig | None = None
-    ) -> Match:
-        """The claim is accepted if the match's `subject` is set."""
+    def verify(self, subject: str, scan: str | Path, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
+        """Test the claim that a scan is of `subject`. It is accepted if the match's `subject` is set."""
         self._check_enrolled(subject)
-        match = self._match(Path(scan), self.recognizer.threshold(far, 1), load_options)
+        match = self._match(Path(scan), far, 1, reading)
         return match._replace(candidates=[candidate for candidate in match.candidates if candidate[0] == subject])
 
+    def expected_naming_rate(self, far: float) -> float:
+        """The share of the enrolled people's new scans that should pass in `identify`; NaN for the built-in model."""
+        model, _ = self._ready
+        genuine = model.recognizer.genuine
+        return float((genuine > model.threshold(far, len(self.people))).mean()) if len(genuine) else np.nan
+
+    @cached_property
+    def _ready(self) -> tuple[Model, Templates]:
+        self._check_plug_ins()
+        if not self.people:
+            raise TooFewPeopleError("The gallery is empty. Enrol someone.")
+        gallery = self if self.model else self.relearnt()
+        if gallery.model is None or gallery.scans.templates is None:
+            raise TooFewPeopleError(
+                f"This gallery learns from its own people. It has {self._repeated_people} with two or more scans, "
+                f"and needs {LEAST_PEOPLE}. Enrol more."
+            )
+        system = gallery.model.recognizer.system
+        return gallery.model, system.enrol(gallery.scans.templates, self.scans.labels(), len(self.people))
+
     @property
-    def _system(self) -> SystemSpec:
-        """The row named `best`, or else the last method."""
-        rows = fusion_systems(self.config) or single_systems(self.config)[:1]
-        return next((row for row in rows if row.name == "best"), rows[-1])
+    def _repeated_people(self) -> int:
+        return sum(count > 1 for count in self.people.values())
 
-    def _checked_plug_ins(self) -> dict[str, str]:
-        """The fingerprints of the plug-ins in use, none of which may differ from the one that made the gallery."""
-        fingerprints = plug_in_fingerprints(self.config.images, self._system.entry)
-        for title, stored in self.plug_ins.items():
-            if self.subjects and fingerprints.get(title, stored) != stored:
-                raise PlugInChangedError(
-                    f"The plug-in's {title} has changed since this gallery was made, so new scans would not be treated "
-                    "like the enrolled ones. Use the earlier version of the plug-in, or keep this file and enrol the "
-                    "scans into a new gallery. 'enroll --list' and '--remove' work with either version."
-                )
-        return fingerprints
+    def _training(self) -> Training:
+        """People who are added later will not have trained, so the folds hold out whole people."""
+        labels, settings, rng = self.scans.labels(), training_settings(self.config), np.random.default_rng(0)
+        sessions = np.arange(len(labels))
+        if recommended_system(self.config).entry.make().needs_whole_gallery:
+            scenario = Scenario(gallery_trains=True, non_mated_share=1.0)
+            folds = deal_sessions(labels, sessions, settings.folds, rng)
+        else:
+            enrolments = tuple(Enrolment(count) for count in sorted(self.people.values()))
+            scenario, folds = (
+                Scenario(enrolments=enrolments, enrols_first_scans=False),
+                deal_people(labels, settings.folds, rng),
+            )
+        return Training(self.scans.sets, TrainingScans(labels, sessions, folds), scenario, settings)
 
-    def _match(self, path: Path, threshold: float, load_options: DatasetConfig | None) -> Match:
-        self._checked_plug_ins()
-        config, ratio = self._config_for(load_options or self.config.dataset), self.config.ratios[0]
-        result = run_task(lambda: process_scan(ScanFile(path), config.load_options, config.render_options, [ratio]))
-        images = result.images.get(ratio)
-        if not images:
-            return Match(result.detection.status, [], threshold)
-        scores = self.recognizer.scores({kind: as_columns(image[None]) for kind, image in images.items()})[0]
-        return Match(OK, sorted(zip(self.people, scores.tolist(), strict=True), key=lambda pair: -pair[1]), threshold)
+    @cached_property
+    def _plug_ins(self) -> dict[str, str]:
+        config = self.model.config if self.model and self.model_source != "own" else self.config
+        return fingerprints_of(config, recommended_system(config))
 
-    def _config_for(self, load_options: DatasetConfig) -> Config:
-        return self.config.model_copy(update={"dataset": load_options})
+    def _check_plug_ins(self) -> None:
+        if self.people or self.model_source == "supplied":
+            check_unchanged(self.plug_ins, self._plug_ins, "gallery")
+
+    def _match(self, path: Path, far: float, candidates: int, reading: DatasetConfig | None) -> Match:
+        (model, templates), people = self._ready, list(self.people)
+        threshold = model.threshold(far, candidates)
+        status, probe = model.encode_scan(ScanFile(path), self._load_options(reading or self.config.dataset))
+        if probe is None:
+            return Match(status, [], threshold)
+        scores = model.recognizer.scores(templates, probe)[0]
+        order = np.argsort(-scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))]
+        return Match(status, [(people[person], float(scores[person])) for person in order], threshold)
+
+    def _load_options(self, reading: DatasetConfig) -> LoadOptions:
+        return self.config.model_copy(update={"dataset": reading}).load_options
 
     def _check_enrolled(self, person: str) -> None:
-        if person not in self.subjects:
+        if person not in self.people:
             raise FacefuseError(f"'{person}' is not in the gallery. {suggest(person, self.people)}")
-
-
-def _remove_unmarked_copies(folder: Path) -> None:
-    """Galleries that a killed `enroll` of release 0.1 left behind, under names that do not say whose they are."""
-    for leftover in folder.glob(f".{'[0-9a-f]' * 16}{TEMPORARY}"):
-        with suppress(OSError):
-            with leftover.open("rb") as file:
-                is_gallery = b"facefuse-gallery" in file.read(64)
-            if is_gallery:
-                leftover.unlink()
-
-
-def _digest(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

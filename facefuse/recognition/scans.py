@@ -29,7 +29,7 @@ class Scans:
 
     sets: Sets
     missing: MissingFeatures | None = None
-    extracted: dict[object, Floats] = field(default_factory=dict)
+    extracted: dict[object, tuple[Floats, Floats | None]] = field(default_factory=dict)
 
 
 def has_values(sets: Sets) -> Bools:

@@ -1,7 +1,6 @@
 """All that systems learn from the training scans before they fuse: the extractors, and their cross-validation."""
 
 import copy
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -9,29 +8,29 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
-from facefuse.features.cross_fitting import CrossFit, cross_fit, with_planned_galleries
-from facefuse.features.extractors import Centring, Extractor, Pca, PcaLda, TrainingSet
-from facefuse.features.folds import Scenario, make_folds
+from facefuse.errors import FacefuseError
+from facefuse.features.cross_fitting import CrossFit, cross_fit, scaled_to_unit_spread, with_planned_galleries
+from facefuse.features.extractors import TrainingSet
+from facefuse.features.folds import Enrolment, Fold, Scenario, make_folds
 from facefuse.features.lda import class_means
 from facefuse.fusion.registry import METHODS
 from facefuse.fusion.sensor import Standardizer
-from facefuse.fusion.specification import SystemSpec, TrainingSettings
-from facefuse.fusion.trials import Development, Fit, Trial, stack_sets
-from facefuse.recognition.scans import MissingFeatures, Scans, Sets, has_values
+from facefuse.fusion.specification import FACE_MODEL, SystemSpec, TrainingSettings
+from facefuse.fusion.trials import Development, Fit, Trial
+from facefuse.io.archives import Stored
+from facefuse.recognition.channels import (
+    EXTRACTORS,
+    Channel,
+    Extraction,
+    FittedChannel,
+    stack_channels,
+    summed_by_person,
+)
+from facefuse.recognition.scans import MissingFeatures, Scans, Sets
 
-EXTRACTORS: dict[str, Callable[[TrainingSettings, Scenario], Extractor]] = {
-    "pca+lda": lambda settings, scenario: PcaLda(settings.components, settings.shrinkage, scenario.new_people),
-    "pca": lambda settings, _: Pca(settings.components),
-    "none": lambda *_: Centring(),
-}
-
-
-class Channel(NamedTuple):
-    """One input of a fusion method: a raw set through an extractor, or several that a sensor-level method merges."""
-
-    sets: tuple[str, ...]
-    extractor: str
-    merged_by: str = ""
+Channels = tuple[Channel, ...]
+# On the components beyond their span, the people's means are zero but for rounding, which must decide nothing.
+_ROUNDING = 1e-3
 
 
 class TrainingScans(NamedTuple):
@@ -42,39 +41,54 @@ class TrainingScans(NamedTuple):
     fold_numbers: Ints
 
 
-class Prepared(NamedTuple):
-    """Some channels, ready to be fused."""
-
-    development: Development
-    signs: Floats  # (levels, channels): what makes new scans' features agree in sign, as the development's do
-    cohort: Floats | None  # as in `Trial`
-
-
 class Training:
-    """Training scans for a scenario. Each channel is fitted when a system first asks for it, and then shared."""
+    """Training scans for a scenario; there may be none. A channel is fitted when a system first asks for it."""
 
     def __init__(self, sets: Sets, known: TrainingScans, scenario: Scenario, settings: TrainingSettings) -> None:
         self.scans, self.known, self.scenario, self.settings = Scans(sets), known, scenario, settings
-        self.folds = make_folds(*known, scenario)
-        self.cross_fits: dict[Channel, CrossFit] = {}
-        self.standardizers: dict[str, Standardizer] = {}
+        self.people = len(np.unique(known.labels))
+        self.folds = make_folds(*known, scenario) if self.people else []
+        self._cross_fits: dict[Channel, CrossFit] = {}
+        self._standardizers: dict[Channel, tuple[Standardizer, ...]] = {}
         self._training_sets: dict[Channel, TrainingSet] = {}
         self._fold_features: dict[Channel, Floats] = {}
-        self._prepared: dict[tuple[Channel, ...], Prepared] = {}
+        self._developments: dict[Channels, Development] = {}
+        self._extractions: dict[Channels, Extraction] = {}
+
+    @classmethod
+    def on_nothing(cls, sets: Sets, settings: TrainingSettings) -> "Training":
+        """With no training scans. Only the widths of `sets` matter."""
+        nobody = np.empty(0, np.int64)
+        empty = {name: data[:0] for name, data in sets.items()}
+        return cls(empty, TrainingScans(nobody, nobody, nobody), Scenario(), settings)
 
     def with_missing(self, missing: MissingFeatures | None) -> "Training":
         """The same extractors, with training scans that lack some of their features."""
         other = copy.copy(self)
-        other.scans, other._prepared = replace(self.scans, missing=missing), {}
+        other.scans, other._developments, other._extractions = replace(self.scans, missing=missing), {}, {}
         return other
 
-    def forget_scans(self) -> None:
-        """Keep what has been learnt, and let go of the raw sets. No further channel can be fitted."""
-        for fit in self.cross_fits.values():
-            fit.extractor.keep_only_learnt()
-        self.scans.sets, self._training_sets = {}, {}
+    def for_use(self, scenario: Scenario, settings: TrainingSettings) -> "Training":
+        """The same fits, for another gallery. Its scenario must hold out the same scans as this one."""
+        other = Training({}, self.known, scenario, settings)
+        other._standardizers = self._standardizers
+        other._cross_fits = {
+            channel: scaled_to_unit_spread(fit, self.known.labels, other.folds)
+            for channel, fit in self._cross_fits.items()
+        }
+        return other
 
-    def channels(self, spec: SystemSpec) -> tuple[Channel, ...]:
+    def check_widths(self, sets: Sets) -> None:
+        """Refuse feature sets with other numbers of columns than those that were learnt from."""
+        for channel, fit in self._cross_fits.items():
+            name = channel.sets[0]
+            if not channel.merged_by and sets[name].shape[1] != fit.columns:
+                raise FacefuseError(
+                    f"The model learnt from {fit.columns:,} columns of '{name}', and this dataset has "
+                    f"{sets[name].shape[1]:,}. Give it the same features."
+                )
+
+    def channels(self, spec: SystemSpec) -> Channels:
         """What a system fuses."""
         if spec.entry.merge:
             merged_by = next(name for name, entry in METHODS.items() if entry.merge is spec.entry.merge)
@@ -82,95 +96,118 @@ class Training:
         return tuple(self.channel(name, spec.extractor) for name in spec.sets)
 
     def channel(self, name: str, extractor: str = "pca+lda") -> Channel:
-        """One set through an extractor, unless it is of ready features."""
+        """One set through an extractor, unless it is of ready features or has an extractor of its own."""
+        if name == FACE_MODEL:
+            return Channel((name,), FACE_MODEL)
         return Channel((name,), "none" if name in self.settings.skip else extractor)
 
     def cross_fit(self, channel: Channel) -> CrossFit:
         """The channel's extractor, with its features of the training scans."""
-        if channel not in self.cross_fits:
-            raw = channel._replace(extractor="")
+        if channel not in self._cross_fits:
+            sets, raw = self.scans.sets, channel._replace(extractor="")
+            if not sets:
+                raise FacefuseError(
+                    f"The model was trained without {channel.merged_by or channel.extractor} on "
+                    f"{'+'.join(channel.sets)}. Train it again with that method among its methods."
+                )
+            merged = channel.sets if channel.merged_by else ()
+            self._standardizers[channel] = tuple(Standardizer.fit(sets[name]) for name in merged)
             if raw not in self._training_sets:
-                self._training_sets[raw] = TrainingSet(self._raw(channel, self.scans.sets), self.known.labels)
+                columns = channel.columns(sets, self._standardizers[channel])
+                self._training_sets[raw] = TrainingSet(columns, self.known.labels)
             make = partial(EXTRACTORS[channel.extractor], self.settings, self.scenario)
-            self.cross_fits[channel] = cross_fit(make, self._training_sets[raw], self.folds)
-            self.scans.extracted[channel] = self.cross_fits[channel].final
-        return self.cross_fits[channel]
+            self._cross_fits[channel] = cross_fit(make, self._training_sets[raw], self.folds)
+        fit = self._cross_fits[channel]
+        self.scans.extracted[channel] = fit.final, None if fit.statistics is None else fit.statistics[-1]
+        return fit
 
-    def extract(self, channels: Sequence[Channel], scans: Scans) -> Floats:
-        """(scans, levels, channels) features of any scans."""
-        for channel in channels:
-            fit = self.cross_fit(channel)
-            if channel not in scans.extracted:
-                scans.extracted[channel] = fit.transform(self._raw(channel, scans.sets))
-        return _stacked({channel: scans.extracted[channel] for channel in channels}, scans.missing)
+    def extraction(self, channels: Channels) -> Extraction:
+        """The final fits of these channels, ready for any scans."""
+        if channels not in self._extractions:
+            signs, cohort = self._signs_and_cohort(channels, self._final(channels), np.arange(len(self.known.labels)))
+            self._extractions[channels] = Extraction(tuple(map(self._fitted, channels)), signs, cohort)
+        return self._extractions[channels]
 
-    def prepare(self, channels: tuple[Channel, ...]) -> Prepared:
+    def development(self, channels: Channels) -> Development:
         """The cross-validation of these channels together."""
-        if channels not in self._prepared:
-            self._prepared[channels] = self._prepare(channels)
-        return self._prepared[channels]
+        if channels not in self._developments:
+            labels = self.known.labels
+            for channel in set(channels) - self._fold_features.keys():
+                self._fold_features[channel] = with_planned_galleries(self.cross_fit(channel), labels, self.folds)
+            by_fold = stack_channels(channels, [self._fold_features[each] for each in channels], self.scans.missing)
+            trials = [self._trial(channels, number, features) for number, features in enumerate(by_fold)]
+            self._developments[channels] = Development(
+                trials,
+                np.concatenate([fold.probes for fold in self.folds]),
+                labels,
+                np.unique(self.known.fold_numbers, return_inverse=True)[1],
+                [Fit(features, fold.fit) for fold, features in zip(self.folds, by_fold, strict=True)],
+                Fit(self._final(channels) * self.extraction(channels).signs, np.arange(len(labels))),
+                self.settings.matchers,
+            )
+        return self._developments[channels]
 
-    def _prepare(self, channels: tuple[Channel, ...]) -> Prepared:
-        labels, people = self.known.labels, int(self.known.labels.max()) + 1
-        fits = {channel: self.cross_fit(channel) for channel in channels}
-        strengths = np.array([fit.strength for fit in fits.values()])
-        for channel in fits.keys() - self._fold_features.keys():
-            self._fold_features[channel] = with_planned_galleries(fits[channel], labels, self.folds)
-        by_fold = _stacked({channel: self._fold_features[channel] for channel in channels}, self.scans.missing)
-        final = _stacked({channel: fit.final for channel, fit in fits.items()}, self.scans.missing)
+    def stored(self, channels: Channels | None = None) -> Stored:
+        """For a model file: these channels, or all that have been fitted. The raw sets stay out of it."""
+        return {
+            "known": self.known._asdict(),
+            "scenario": self.scenario._asdict(),
+            "fits": [
+                {"channel": self._fitted(channel).stored(), **self.cross_fit(channel).training_arrays()}
+                for channel in channels or self._cross_fits
+            ],
+        }
 
-        def align(features: Floats, rows: Ints) -> tuple[Floats, Floats | None]:
-            """Give the features their signs, and return these and the cohort."""
-            if len(channels) == 1 and self.scenario.gallery_trains:
-                return np.ones(features.shape[1:], np.float32), None
-            means = class_means(features[rows], labels[rows], people)[np.unique(labels[rows])]
-            signs = _agreeing_signs(means, strengths)
-            features *= signs
-            return signs, None if self.scenario.gallery_trains else np.nan_to_num(means) * signs
+    @classmethod
+    def restored(cls, stored: Stored, settings: TrainingSettings) -> "Training":
+        """From a model file. No further channel can be fitted."""
+        enrolments = tuple(Enrolment(*each) for each in stored["scenario"]["enrolments"])
+        scenario = Scenario(**stored["scenario"] | {"enrolments": enrolments})
+        training = cls({}, TrainingScans(**stored["known"]), scenario, settings)
+        for fit in stored["fits"]:
+            channel, standardizers, extractor, scale = FittedChannel.restored(fit["channel"])
+            arrays = {name: value for name, value in fit.items() if name != "channel"}
+            training._cross_fits[channel] = CrossFit(extractor, scale, **arrays)
+            training._standardizers[channel] = standardizers
+            if training._cross_fits[channel].by_fold.shape[:2] != (len(training.folds), len(training.known.labels)):
+                raise ValueError("the folds differ from the stored features")
+        return training
 
-        trials = []
-        for fold, features in zip(self.folds, by_fold, strict=True):
-            _, cohort = align(features, fold.fit)
-            trials.append(Trial(features[fold.gallery], labels[fold.gallery], people, features[fold.probes], cohort))
-        everyone = np.arange(len(labels))
-        signs, cohort = align(final, everyone)
-        development = Development(
-            trials,
-            np.concatenate([fold.probes for fold in self.folds]),
-            labels,
-            np.unique(self.known.fold_numbers, return_inverse=True)[1],
-            [Fit(features, fold.fit) for fold, features in zip(self.folds, by_fold, strict=True)],
-            Fit(final, everyone),
-            self.settings.matchers,
-        )
-        return Prepared(development, signs, cohort)
+    def _fitted(self, channel: Channel) -> FittedChannel:
+        fit = self.cross_fit(channel)
+        return FittedChannel(channel, self._standardizers[channel], fit.extractor, fit.scale)
 
-    def _raw(self, channel: Channel, sets: Sets) -> Floats:
-        """The columns that the channel's extractor takes."""
-        merge = METHODS[channel.merged_by].merge if channel.merged_by else None
-        if merge is None:
-            return sets[channel.sets[0]]
-        for name in set(channel.sets) - self.standardizers.keys():
-            self.standardizers[name] = Standardizer.fit(self.scans.sets[name])
-        merged = merge([self.standardizers[name](sets[name]) for name in channel.sets])
-        merged[~has_values({name: sets[name] for name in channel.sets})] = np.nan
-        return merged
+    def _final(self, channels: Channels) -> Floats:
+        return stack_channels(channels, [self.cross_fit(channel).final for channel in channels], self.scans.missing)
 
+    def _trial(self, channels: Channels, number: int, features: Floats) -> Trial:
+        """A fold as a trial. Its `features` are given their signs in place."""
+        fold: Fold = self.folds[number]
+        signs, cohort = self._signs_and_cohort(channels, features, fold.fit)
+        features *= signs
+        labels, own_scores = self.known.labels[fold.gallery], {}
+        for index, fit in enumerate(map(self.cross_fit, channels)):
+            if fit.statistics is not None:
+                statistics, enrolled = fit.statistics[number], fold.sessions > 0
+                templates = summed_by_person(statistics[fold.gallery], labels, self.people)[enrolled]
+                templates *= np.maximum(fold.planned_sessions[enrolled] / fold.sessions[enrolled], 1)[:, None]
+                own_scores[index] = np.full((len(fold.probes), self.people), np.nan, np.float32)
+                own_scores[index][:, enrolled] = fit.extractor.compare(statistics[fold.probes], templates)
+        return Trial(features[fold.gallery], labels, self.people, features[fold.probes], cohort, own_scores)
 
-def _stacked(features: dict[Channel, Floats], missing: MissingFeatures | None) -> Floats:
-    return stack_sets(
-        [
-            missing.apply(values) if missing and channel.sets == (missing.target,) else values
-            for channel, values in features.items()
-        ]
-    )
+    def _signs_and_cohort(self, channels: Channels, features: Floats, rows: Ints) -> tuple[Floats, Floats | None]:
+        """For one fit, from the scans that it learnt from."""
+        labels = self.known.labels[rows]
+        if not len(rows) or (len(channels) == 1 and self.scenario.gallery_trains):
+            return np.ones(features.shape[1:], np.float32), None
+        means = np.nan_to_num(class_means(features[rows], labels, self.people)[np.unique(labels)])
+        signs = _agreeing_signs(means, np.array([self.cross_fit(channel).strength for channel in channels]))
+        return signs, None if self.scenario.gallery_trains else means * signs
 
 
 def _agreeing_signs(means: Floats, strengths: Floats) -> Floats:
     """(levels, channels): ±1, so that on each level the people's means correlate positively with the strongest's."""
-    present = np.nan_to_num(means).any(axis=0)
-    means = np.nan_to_num(means)
-    strongest = np.argmax(present * (1 + strengths), axis=1)
+    strongest = np.argmax((np.abs(means) > _ROUNDING).any(axis=0) * (1 + strengths), axis=1)
     reference = means[:, np.arange(len(strongest)), strongest]
     agreement = np.einsum("plc,pl->lc", means - means.mean(axis=0), reference)
-    return np.where(agreement < 0, -1, 1).astype(np.float32)
+    return np.where(agreement < -_ROUNDING, -1, 1).astype(np.float32)

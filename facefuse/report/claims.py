@@ -51,7 +51,7 @@ def claims_of(evidence: Evidence) -> list[Claim]:
     """Judge each of the paper's claims: first those about the images, then those about each tree."""
     top, sets = evidence.top, evidence.sets
     accuracy = {name: top.estimate("accuracy", name) for name in evidence.methods}
-    traces = {name: top.trace(index) for index, name in enumerate(sets)}
+    traces = {name: top.trace(index) for index, name in enumerate(evidence.config.sets)}
     over_pca = {
         f"{name} over {name}-pca": accuracy[name].minus(accuracy[f"{name}-pca"])
         for name in sets

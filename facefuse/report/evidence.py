@@ -78,12 +78,15 @@ class Evidence:
     """
 
     def __init__(self, study: Study, evaluations: Sequence[Evaluation], stress: Evaluation | None) -> None:
-        self.study, self.config, self.sets = study, study.config, study.config.sets
-        bootstrap = Bootstrap(len(study.dataset.people), len(study.design.splits), study.config.protocol.seed)
+        self.study, self.config = study, study.config
+        bootstrap = Bootstrap(
+            len(evaluations[0].counts[0].probes), len(study.design.splits), study.config.protocol.seed
+        )
         results = partial(Results, bootstrap=bootstrap, far=study.config.decision.far)
         self.by_ratio = [results(each) for each in sorted(evaluations, key=lambda each: -(each.ratio or 0))]
         self.top, self.stress = self.by_ratio[0], results(stress) if stress else None
         self.methods = self.top.methods()
+        self.sets = [name for name in study.config.sets if name in self.methods]  # without training, not all
         self.fusions = [
             name for name in self.methods if name not in self.sets and name.rpartition("-")[0] not in self.sets
         ]

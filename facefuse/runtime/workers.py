@@ -1,12 +1,13 @@
 """Where tasks run: in this process, on this machine's cores, or on a Dask cluster."""
 
 import gc
+import importlib
 import math
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
@@ -58,11 +59,11 @@ class Workers:
                 if thread.name == "QueueFeederThread":
                     thread.join(0.5)
 
-    def start(self) -> None:
-        """Have the local workers start now, and not with the first task."""
+    def start(self, modules: Sequence[str]) -> None:
+        """Have the local workers start now and import these modules, and not wait for their first task."""
         if not self.remote:
             for _ in range(self.jobs - 1):
-                self.submit(_load_libraries)
+                self.submit(partial(_import_all, modules))
 
     def map(
         self, label: str, tasks: Iterable[Callable[[], T]], total: int, worth_spreading: int = 2
@@ -158,10 +159,9 @@ def _run_batch(tasks: list[tuple[int, Callable[[], T]]]) -> list[tuple[int, T]]:
     return [(position, task()) for position, task in tasks]
 
 
-def _load_libraries() -> None:
-    import trimesh  # noqa: F401
-
-    import facefuse.faces.processing  # noqa: F401
+def _import_all(modules: Iterable[str]) -> None:
+    for name in modules:
+        importlib.import_module(name)
 
 
 def _run_in_worker(task: Callable[[], T]) -> T:

@@ -9,7 +9,7 @@ from facefuse.evaluation.missing import INTACT, Condition, draw_missing
 from facefuse.evaluation.repeat import run_repeat
 from facefuse.evaluation.split_run import Samples, train_on
 from facefuse.experiment.planning import Selection, fitted_to, plan_of
-from facefuse.protocols.design import design_of
+from facefuse.protocols.design import Learning, design_of
 from tests.support import classes
 
 PROTOCOLS = [{}, {"protocol.train_subjects": 8}, {"protocol.strangers": 3}]
@@ -18,9 +18,9 @@ PROTOCOLS = [{}, {"protocol.train_subjects": 8}, {"protocol.strangers": 3}]
 def prepared(sets, labels, **settings):
     config = load_config("paper", {"protocol.train": 4, "protocol.repeats": 1, "missing.fractions": [], **settings})
     dataset = Dataset("test", [*map(str, range(len(labels)))], [f"{label:02d}" for label in labels])
-    design = design_of(config.protocol, dataset, config.extract.folds)
+    design = design_of(config.protocol, dataset, Learning(config.extract.folds))
     samples = Samples(dict(zip(config.images, sets, strict=True)), labels, design.sessions, {})
-    return samples, design.splits[0], fitted_to(design, plan_of(config, Selection()))
+    return samples, design.splits[0], fitted_to(design, plan_of(config, Selection()), config)
 
 
 def with_other_values(samples, scans):

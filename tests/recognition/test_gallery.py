@@ -17,6 +17,7 @@ from facefuse.errors import FacefuseError
 from facefuse.geometry.images import IMAGE_KINDS
 from facefuse.io.atomic import TEMPORARY
 from facefuse.io.meshes import ply_bytes
+from facefuse.recognition.training import Training
 from facefuse.runtime.locks import changing
 from tests.support import cli, json_lines, refusal, start
 
@@ -39,9 +40,10 @@ def gallery(enrolled):
     return Path(shutil.copy(enrolled, "people.gallery"))
 
 
-def test_it_is_one_private_file_made_by_the_best_pipeline(enrolled):
+def test_it_is_one_private_file_that_uses_the_built_in_model(enrolled):
     assert list(enrolled.parent.iterdir()) == [enrolled] and enrolled.stat().st_mode & 0o777 == 0o600
-    assert "normals" in Gallery.load(enrolled).sets
+    gallery = Gallery.load(enrolled)
+    assert (gallery.model_source, gallery.scans.sets) == ("built-in", {})
 
 
 def test_the_enrolled_rank_first_and_strangers_get_no_match(gallery):
@@ -90,9 +92,71 @@ def test_a_newer_gallery_is_refused(gallery):
     assert "Upgrade" in refusal("identify", "-g", gallery, "a.ply")
 
 
-def test_too_few_people_can_be_enrolled_but_not_asked_for():
-    assert "Enrol more" in " ".join(cli("enroll", "-g", "g", "--subject", "a", new_scan(0, 0)).stdout.split())
-    assert "Enrol more" in refusal("identify", "-g", "g", "0-0.ply")
+def test_a_gallery_starts_from_one_scan_of_one_person():
+    cli("enroll", "-g", "g", "--subject", "a", new_scan(0, 0))
+    own, other = json_lines("identify", "-g", "g", new_scan(0, 1), new_scan(1, 0))
+    assert (own["subject"], other["subject"]) == ("a", None)
+    cli("enroll", "-g", "g", "--remove", "a")
+    assert "empty" in refusal("identify", "-g", "g", "0-1.ply")
+    cli("enroll", "-g", "g", "--subject", "b", "1-0.ply")
+    assert json_lines("identify", "-g", "g", new_scan(1, 1))[0]["subject"] == "b"
+
+
+def test_a_gallery_that_learns_needs_people_to_learn_from():
+    said = cli("enroll", "-g", "g", "-c", "paper", "--subject", "a", new_scan(0, 0)).stdout
+    assert "Enrol more" in " ".join(said.split()) and "Enrol more" in refusal("identify", "-g", "g", "0-0.ply")
+
+
+def test_a_model_of_its_own_is_learnt_once_and_again_without_whoever_is_removed(faces, monkeypatch):
+    cli("enroll", "-g", "all", "-c", "paper", "-i", faces)
+    shutil.copytree(faces, "seven", ignore=shutil.ignore_patterns("synthetic003", "*.csv"))
+    cli("enroll", "-g", "seven.gallery", "-c", "paper", "-i", "seven")
+    with monkeypatch.context() as patch:
+        patch.delattr(Training, "cross_fit")
+        cli("enroll", "-g", "all", "--subject", "newcomer", new_scan(30, 0))
+        assert json_lines("identify", "-g", "all", new_scan(30, 1))[0]["candidates"][0]["subject"] == "newcomer"
+        cli("enroll", "-g", "all", "--remove", "newcomer")
+    assert "has just been learnt from 7" in " ".join(
+        cli("enroll", "-g", "all", "--remove", "synthetic003").stdout.split()
+    )
+    removed, never = np.load("all"), np.load("seven.gallery")
+    assert list(removed) == list(never) and all(np.array_equal(removed[name], never[name]) for name in never)
+
+
+def test_a_supplied_model_stays_as_it_is(faces):
+    cli("train", "-c", "best", "-i", faces, "--set", "ratios=[100]", "--model", "m.model")
+    assert "Its model was supplied" in cli("enroll", "-g", "g", "--model", "m.model").stdout
+    for person in 20, 21:
+        cli("enroll", "-g", "g", "--subject", f"p{person}", new_scan(person, 0), "--model", "m.model")
+    (before,) = json_lines("verify", "-g", "g", "p20", new_scan(20, 1))
+    assert "stays as it is" in " ".join(cli("enroll", "-g", "g", "--remove", "p21").stdout.split())
+    assert json_lines("verify", "-g", "g", "p20", "20-1.ply") == [
+        before | {"score": pytest.approx(before["score"], abs=1e-3)}
+    ]
+    assert before["score"] == pytest.approx(
+        json_lines("match", "20-0.ply", "20-1.ply", "--model", "m.model")[0]["score"], abs=1e-3
+    )
+    cli("train", "-i", faces, "--set", "ratios=[100]", "--model", "other.model")
+    assert "another model" in refusal("enroll", "-g", "g", "--model", "other.model", "--subject", "x", new_scan(22, 0))
+
+
+def test_a_moved_copy_of_an_enrolled_scan_is_not_enrolled_again(gallery, faces):
+    trimesh.load(faces / "synthetic000/00.ply", process=False).apply_translation([1, 0, 0]).export("moved.ply")
+    assert "already enrolled as 'synthetic000'" in refusal("enroll", "-g", gallery, "--subject", "other", "moved.ply")
+
+
+def test_enroll_saves_a_format_1_gallery_as_format_2_and_nothing_else_writes():
+    old = Path(shutil.copy(Path(__file__).with_name("format-1.gallery"), "old.gallery"))
+    before, stored = old.read_bytes(), dict(np.load(old))
+    (line,) = json_lines("identify", "-g", old, new_scan(2, 1))
+    cli("verify", "-g", old, line["candidates"][0]["subject"], "2-1.ply")
+    assert old.read_bytes() == before
+    settings = Gallery.load(old).settings()
+    cli("enroll", "-g", old, "--subject", "newcomer", new_scan(30, 0))
+    new = Gallery.load(old)
+    assert json.loads(np.load(old)["facefuse-gallery"].tobytes())["format"] == 2 and new.settings() == settings
+    assert all(np.array_equal(data[:18], stored[f"images/{kind}"]) for kind, data in new.scans.sets.items())
+    assert new.identify("2-1.ply").candidates[0][0] == line["candidates"][0]["subject"] and len(new.people) == 7
 
 
 def test_a_format_1_gallery_still_opens():

@@ -50,9 +50,9 @@ def _first_split(experiment: Experiment, selection: Selection, stage: str, syste
     study, output = experiment.study, experiment.output
     folder, name_column = ("fused", "method") if stage == "fuse" else ("features", "set")
     ratios, split = study.ratios(selection), study.design.splits[0]
-    plan = fitted_to(study.design, study.plan(selection)._replace(systems=tuple(systems)))
+    plan = fitted_to(study.design, study.plan(selection)._replace(systems=tuple(systems)), study.config)
     study.prepare(ratios)
-    tasks = (partial(_show, study.samples(ratio), split, plan) for ratio in ratios)
+    tasks = (partial(_show, study.for_split(study.samples(ratio), ratio, split), split, plan) for ratio in ratios)
     by_ratio = dict(experiment.workers.map("Ratios", tasks, len(ratios)))
     failures, table = experiment.begin_writing(), []
     ids, subjects = np.array(study.dataset.ids), np.array(study.dataset.subjects)
@@ -86,8 +86,8 @@ def _show(samples: Samples, split: Split, plan: Plan) -> list[_Shown]:
         method, scores = system.method, run.score(system, INTACT).ravel()
         matrix = np.full((len(split.probes), len(run.candidates)), np.nan, scores.dtype)
         matrix[truth.rows, truth.columns] = scores
-        stacked = system.probe(everyone)
-        stacked[split.probes] = system.probe(probes)
+        stacked = system.encode(everyone).features
+        stacked[split.probes] = system.encode(probes).features
         if (features := method.transform(stacked)) is not None:
             features[np.isnan(stacked).all(axis=(1, 2))] = np.nan
             features = features[:, ~np.isnan(features).all(axis=0)]

@@ -1,0 +1,69 @@
+"""The container of models and galleries: an NPZ archive without pickle, whose JSON member refers to the rest."""
+
+import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from facefuse.errors import FacefuseError
+from facefuse.io.npz import npz_bytes, read_npz
+
+_REFERENCE = "$array"
+Stored = dict[str, Any]  # what JSON holds, and arrays
+
+
+class Archive(NamedTuple):
+    """A kind of file, and the newest version of its format."""
+
+    kind: str
+    format: int
+
+    def to_bytes(self, contents: Mapping[str, Any]) -> bytes:
+        """The file that holds these contents."""
+        arrays: dict[str, np.ndarray] = {}
+
+        def refer(array: np.ndarray) -> dict[str, str]:
+            arrays[name := str(len(arrays))] = np.asarray(array)
+            return {_REFERENCE: name}
+
+        text = json.dumps({"format": self.format, **contents}, default=refer)
+        return npz_bytes({self._header: np.frombuffer(text.encode(), np.uint8), **arrays})
+
+    @contextmanager
+    def reading(self, path: Path, with_arrays: bool = True) -> Iterator[tuple[Stored, dict[str, np.ndarray]]]:
+        """The contents, and the arrays by name. If they turn out not to fit together, the file is called damaged."""
+        arrays = read_npz(path, None if with_arrays else [self._header])
+
+        def resolve(item: Stored) -> Any:
+            return arrays[item[_REFERENCE]] if with_arrays and _REFERENCE in item else item
+
+        try:
+            contents = json.loads(arrays[self._header].tobytes(), object_hook=resolve)
+            if contents["format"] > self.format:
+                raise FacefuseError(
+                    f"{path} has {self.kind} format {contents['format']}, and this facefuse reads up to {self.format}. "
+                    "Upgrade facefuse."
+                )
+            yield contents, arrays
+        except FacefuseError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise FacefuseError(f"{path} is damaged, or is not a facefuse {self.kind}.") from error
+
+    def is_kind_of(self, path: Path) -> bool:
+        """Whether the file is an archive of this kind, of any format."""
+        if not zipfile.is_zipfile(path):
+            return False
+        with zipfile.ZipFile(path) as archive:
+            return f"{self._header}.npy" in archive.namelist()
+
+    @property
+    def _header(self) -> str:
+        return f"facefuse-{self.kind}"
+
+
+MODEL, GALLERY = Archive("model", 1), Archive("gallery", 2)

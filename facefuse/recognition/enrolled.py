@@ -1,0 +1,85 @@
+"""What a gallery keeps of each scan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from facefuse.arrays import Floats, Ints
+from facefuse.faces.copies import near_copy_among
+from facefuse.faces.detection import Detection, is_same_scan
+from facefuse.io.archives import Stored
+from facefuse.recognition.channels import Encoded
+
+
+@dataclass(frozen=True)
+class EnrolledScans:
+    """Each list and array has an item for each scan."""
+
+    subjects: list[str] = field(default_factory=list)
+    # These two recognize a scan that is enrolled again.
+    signatures: Floats = field(default_factory=lambda: np.empty((0, 10)))
+    noise_codes: list[list[str]] = field(default_factory=list)
+    sets: dict[str, Floats] = field(default_factory=dict)  # raw, and only where a model may be learnt from them
+    templates: Encoded | None = None  # once there is a model
+
+    @classmethod
+    def restored(cls, stored: Stored) -> "EnrolledScans":
+        """From a gallery file."""
+        templates = None
+        if stored["features"] is not None:
+            templates = Encoded(stored["features"], {int(index): rows for index, rows in stored["statistics"].items()})
+        scans = cls(stored["subjects"], stored["signatures"], stored["noise_codes"], stored["sets"], templates)
+        parts = [scans.signatures, scans.noise_codes, *scans.sets.values()]
+        parts += [templates.features, *templates.statistics.values()] if templates else []
+        if any(len(part) != len(scans.subjects) for part in parts):  # type: ignore[arg-type]
+            raise ValueError("its parts have different numbers of scans")
+        return scans
+
+    def stored(self) -> Stored:
+        """For a gallery file."""
+        features, statistics = self.templates or (None, {})
+        return {
+            "subjects": self.subjects,
+            "signatures": self.signatures,
+            "noise_codes": self.noise_codes,
+            "sets": self.sets,
+            "features": features,
+            "statistics": statistics,
+        }
+
+    def among(self, scans: Sequence[int]) -> "EnrolledScans":
+        """These scans alone."""
+        rows = np.array(scans, np.int64)
+        return EnrolledScans(
+            [self.subjects[scan] for scan in scans],
+            self.signatures[rows],
+            [self.noise_codes[scan] for scan in scans],
+            {name: data[rows] for name, data in self.sets.items()},
+            self.templates and self.templates.among(rows),
+        )
+
+    def joined(self, other: "EnrolledScans") -> "EnrolledScans":
+        """These scans, and then the other's."""
+        if not self.subjects:
+            return other
+        return EnrolledScans(
+            self.subjects + other.subjects,
+            np.concatenate([self.signatures, other.signatures]),
+            self.noise_codes + other.noise_codes,
+            {name: np.concatenate([data, other.sets[name]]) for name, data in self.sets.items()},
+            self.templates and other.templates and self.templates.joined(other.templates),
+        )
+
+    def labels(self) -> Ints:
+        """Each scan's person, counted from 0 in the order of their names."""
+        numbers = {subject: number for number, subject in enumerate(sorted(set(self.subjects)))}
+        return np.array([numbers[subject] for subject in self.subjects], np.int64)
+
+    def owner_of(self, detection: Detection) -> str | None:
+        """The person under whom this scan, or a copy of it, is already enrolled."""
+        if not self.subjects:
+            return None
+        same = is_same_scan(detection.signature, self.signatures)
+        scan = int(same.argmax()) if same.any() else near_copy_among(detection.noise_codes, self.noise_codes)
+        return None if scan is None else self.subjects[scan]

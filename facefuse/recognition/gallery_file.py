@@ -1,0 +1,59 @@
+"""A gallery on disk, in each format that has been released."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from xxhash import xxh3_128
+
+from facefuse.errors import FacefuseError
+from facefuse.io.archives import GALLERY, Stored
+from facefuse.io.atomic import TEMPORARY, write_atomic
+from facefuse.runtime.locks import changing
+
+
+def in_newest_format(stored: Stored, arrays: dict[str, np.ndarray]) -> Stored:
+    """Format 1 held each scan's images and nothing learnt, so its model is yet to be learnt from its own people."""
+    if stored["format"] > 1:
+        return stored
+    subjects = stored["subjects"]
+    scans: Stored = {
+        "subjects": subjects,
+        "signatures": np.array(stored["signatures"], np.float64).reshape(-1, 10),
+        "noise_codes": [[] for _ in subjects],
+        "sets": {kind: arrays[f"images/{kind}"] for kind in stored["settings"]["images"] if subjects},
+        "features": None,
+        "statistics": {},
+    }
+    return {"plug_ins": {}, **stored, "scans": scans, "model": None, "model_source": "own", "learnt_from": []}
+
+
+def write_gallery(path: Path, stored: Stored, expected_digest: str | None) -> None:
+    """Replace the file, unless it is no longer the one with this digest; or write a new one."""
+    data = GALLERY.to_bytes(stored)
+    with changing(path):
+        if digest_of(path) != expected_digest:
+            raise FacefuseError(
+                f"{path} is not the file that this gallery was read from, or has changed since. Nothing was saved."
+            )
+        _remove_unmarked_copies(path.parent)
+        write_atomic(path, data, durable=True)
+
+
+def digest_of(path: Path) -> str | None:
+    """A hash of the file, or None if there is none."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_128).hexdigest()
+
+
+def _remove_unmarked_copies(folder: Path) -> None:
+    """Galleries that a killed `enroll` of release 0.1 left behind, under names that do not say whose they are."""
+    for leftover in folder.glob(f".{'[0-9a-f]' * 16}{TEMPORARY}"):
+        with suppress(OSError):
+            with leftover.open("rb") as file:
+                is_gallery = b"facefuse-gallery" in file.read(64)
+            if is_gallery:
+                leftover.unlink()
