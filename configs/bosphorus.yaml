@@ -1,6 +1,9 @@
-# Bosphorus: bs012_E_HAPPY_0.bnt is subject bs012. For one neutral gallery scan a person, see docs/studies.md.
-# Use it as: facefuse run -c bosphorus -i FOLDER
+# Bosphorus: bs012_E_HAPPY_0.bnt is subject bs012. Each person's first neutral scan is the gallery.
+# Use it as: facefuse run -c bosphorus -i FOLDER. For random splits, add --set protocol.train=6.
+extends: best
 dataset:
-  pattern: '^(bs\d{3})_.*\.bnt'
+  pattern: '^(?P<subject>bs\d{3})_(?P<subset>[A-Z]*).*\.bnt'
   units: mm
-protocol: {train: 6}
+protocol:
+  gallery_where: {subset: N}
+  by: subset

@@ -1,5 +1,9 @@
-# BU-3DFE: F0001_AN01WH_F3D.wrl is subject F0001. The RAW files are the same captures uncropped, and are left out.
-# Use it as: facefuse run -c bu3dfe -i FOLDER
+# BU-3DFE: F0001_AN01WH_F3D.wrl is subject F0001. Each person's neutral scan is the gallery.
+# Use it as: facefuse run -c bu3dfe -i FOLDER. For random splits, add --set protocol.train=6.
+extends: best
 dataset:
-  pattern: '^([FM]\d{4})_.*_F3D\.wrl'
-protocol: {train: 6}
+  pattern: '^(?P<subject>[FM]\d{4})_(?P<expression>[A-Z]*)(?P<intensity>\d*).*_F3D\.wrl'
+  exclude: ['*_RAW.*'] # the same captures, uncropped
+protocol:
+  gallery_where: {expression: NE}
+  by: [expression, intensity]

@@ -1,6 +1,12 @@
-# FRGC v2 and Notre Dame: 02463d562.abs.gz is subject 02463. Many subjects have too few scans to probe.
-# Use it as: facefuse run -c frgc -i FOLDER
+# FRGC v2: 02463d562.abs.gz is subject 02463. Spring2003range trains, and each person's first later scan is the gallery.
+# For ROC III, add --set protocol.pairs=maskIII.mtx, with the path of the mask in BEE_DIST.
+# Use it as: facefuse run -c frgc -i FOLDER. For random splits, add --set protocol.train=3.
+extends: best
 dataset:
-  pattern: '^(\d{5})d\d+\.abs'
+  pattern: '(?:(?P<season>(?:Spring|Fall)\d{4}range)/|^)(?P<subject>\d{5})d\d+\.abs'
   units: mm
-protocol: {train: 3, short_subjects: enrol}
+protocol:
+  train_where: {season: Spring2003range}
+  gallery_where: {season: [Fall2003range, Spring2004range, '']} # a scan in no season's folder has ''
+  short_subjects: enrol
+  by: season

@@ -14,8 +14,15 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel has the presets inside the package, and a clone has them beside it.
 PRESETS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 _PATH_KEYS = ("dataset.path", "dataset.features", "protocol.assignments", "protocol.pairs", "model", "output", "cache")
+_SELECTED = ["gallery_where", "probe_where", "role_lists"]
 # By section: a setting, and those of earlier layers that it cannot go with, and so replaces.
 _REPLACES = {
+    "protocol": {
+        "train": [*_SELECTED, "train_where"],
+        "train_subjects": ["train_where", "role_lists"],
+        "pairs": _SELECTED,
+        "gallery_where": ["role_lists"],
+    },
     "dataset": {"path": ["synthetic"], "features": ["synthetic"], "synthetic": ["path"]},
     "depth": {"fx": ["pixel_mm", "larger_is"], "fy": ["pixel_mm", "larger_is"], "pixel_mm": ["fx", "fy"]},
 }

@@ -200,6 +200,8 @@ class ProtocolSettings(Section):
     train_where: Where = {}
     gallery: Count = 1
     gallery_where: Where = {}
+    probe_where: Where = {}
+    role_lists: str | None = None
     gallery_from: Literal["first", "random"] = "first"
     strangers: Annotated[int, Field(ge=0)] = 0
     open_set: bool = False
@@ -213,7 +215,9 @@ class ProtocolSettings(Section):
     @property
     def columns(self) -> list[str]:
         """The dataset's columns that these settings name."""
-        return [name for name in (self.group, *self.by, *self.train_where, *self.gallery_where) if name]
+        return [
+            name for name in (self.group, *self.by, *self.train_where, *self.gallery_where, *self.probe_where) if name
+        ]
 
     @field_validator("probe_ratio", mode="before")
     @classmethod
@@ -228,6 +232,8 @@ class ProtocolSettings(Section):
             )
         if self.train_where and self.train_subjects:
             raise ValueError("train_where and train_subjects both say who trains. Keep one")
+        if self.probe_where and not (self.gallery_where or self.train_where):
+            raise ValueError("probe_where narrows the probes that gallery_where leaves. Set that too")
         if self.gallery_where and self.pairs:
             raise ValueError("pairs fixes the comparisons, so it cannot go with gallery_where. Set that to {}")
         return self

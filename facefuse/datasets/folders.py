@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from fnmatch import translate
-from itertools import accumulate
 from pathlib import Path
 
 from facefuse.datasets.dataset import Dataset, ScanFile, scan_id
@@ -21,14 +20,6 @@ log = logging.getLogger(__name__)
 
 # A folder with this file holds synthetic faces.
 SYNTHETIC_MARK = "SYNTHETIC.txt"
-# How the public databases name their files. The first group is the subject.
-DATABASES = {
-    "frgc": r"^(\d{5})d\d+\.abs",
-    "bosphorus": r"^(bs\d{3})_.*\.bnt",
-    "texas": r"^Clean_\d+_(\d+)_.*Range\.png",
-    "gavabdb": r"^(cara\d+)_.*\.wrl",
-    "bu3dfe": r"^([FM]\d{4})_.*_F3D\.wrl",
-}
 
 
 def scan_files(folder: Path, pattern: str | None = None, exclude: Sequence[str] = ()) -> list[Path]:
@@ -88,14 +79,20 @@ def exclusion(wildcards: Sequence[str]) -> Callable[[str], bool]:
     A wildcard with a slash is matched from the top, and any other against each name on the path.
     """
     tidy = [scan_id(wildcard).rstrip("/") for wildcard in wildcards]
-    compiled = [(re.compile(translate(each.removeprefix("/")), re.IGNORECASE), "/" in each) for each in tidy]
+    anywhere = [_compiled(each) for each in tidy if "/" not in each]
+    from_top = [[*map(_compiled, each.removeprefix("/").split("/"))] for each in tidy if "/" in each]
 
     def is_excluded(path: str) -> bool:
         names = unicodedata.normalize("NFC", scan_id(path)).split("/")
-        from_top = [*accumulate(names, "{}/{}".format)]
-        return any(any(map(wildcard.match, from_top if is_path else names)) for wildcard, is_path in compiled)
+        return any(wildcard.match(name) for wildcard in anywhere for name in names) or any(
+            len(parts) <= len(names) and all(map(re.match, parts, names)) for parts in from_top
+        )
 
     return is_excluded
+
+
+def _compiled(wildcard: str) -> re.Pattern[str]:
+    return re.compile(translate(wildcard), re.IGNORECASE)
 
 
 def _without_pictures(paths: list[Path]) -> list[Path]:

@@ -27,6 +27,11 @@ def pattern_columns(scans: Sequence[str], pattern: str | None) -> dict[str, Stri
     return {column_key(group): np.array([clean_text(row.get(group, "")) for row in rows], str) for group in groups}
 
 
+def matched_text(scan: str, pattern: str) -> str:
+    """The part of a scan's name, or else of its path, that the pattern matches."""
+    return next((found[0] for found in _matches(scan, pattern)), "")
+
+
 def _matches(scan: str, pattern: str) -> Iterator[re.Match[str]]:
     """In the file's name, and then in its path."""
     *folders, name = scan.split("/")

@@ -4,83 +4,52 @@ import json
 import os
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
+import yaml
+
+from facefuse.config.layers import PRESETS, merge
 from facefuse.config.loading import load_config
-from facefuse.config.schema import Depth
+from facefuse.config.schema import Depth, ProtocolSettings
 from facefuse.datasets.dataset import Dataset
-from facefuse.datasets.folders import DATABASES, read_folder, scan_files
-from facefuse.datasets.manifest import read_manifest
-from facefuse.datasets.patterns import subject_of
-from facefuse.errors import FacefuseError
+from facefuse.errors import FacefuseError, some
 from facefuse.experiment.datasets import first_depth_map
+from facefuse.experiment.layouts import Layout, find_layout
 from facefuse.geometry.registration.search import find_face
-from facefuse.io.journal import without_results
 from facefuse.io.scans import units_of
+from facefuse.io.yaml_text import read_yaml
+from facefuse.protocols.design import Learning, design_of
 
-# Tried in order on a flat folder: up to the last separator before a number, the first separator, the last.
-_GENERIC_PATTERNS = (r"^(.+)[_ -]\d+\.", r"^([^_ -]+)[_ -]", r"^(.+)[_ -]")
 _LOOKED_AT = 5
-
-
-class _Layout(NamedTuple):
-    dataset: Dataset
-    path: Path  # the folder or the manifest
-    pattern: str | None
-    words: str  # how the subjects were told apart
 
 
 def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[str]]:
     """The text of a config to be saved as `target`, and what was found, for the user to read."""
     if not folder.is_dir():
         raise FacefuseError(f"{folder} is not a folder. Name the folder that holds your scans.")
-    layout = _find_layout(folder)
-    dataset = layout.dataset
-    if layout.pattern == DATABASES["texas"] and depth == Depth():
-        depth = load_config("texas").dataset.depth
-    has_camera = depth.camera.is_known
-    if not has_camera and first_depth_map(dataset):
+    layout = find_layout(folder)
+    if layout.database:
+        usual, given = (
+            each.model_dump(exclude_defaults=True) for each in (load_config(layout.database).dataset.depth, depth)
+        )
+        depth = Depth(**merge({"depth": usual}, {"depth": given})["depth"]) if given else Depth(**usual)
+    if not depth.camera.is_known and first_depth_map(layout.dataset):
         raise FacefuseError(
             f"{folder} holds depth maps, and nothing in them gives the camera. Add --set dataset.depth.fx=365 (the "
             "focal length in pixels; dataset.depth.fy if it differs) or --set dataset.depth.pixel_mm=0.5 "
             "(orthographic)."
         )
-    counts = sorted(Counter(dataset.subjects).values())
-    units = _find_units(dataset, depth)
-    train = max(2, min(6, counts[0] - 1, round(0.6 * counts[len(counts) // 2] + 0.3)))
-    each = f"{counts[0]} to {counts[-1]}" if counts[0] < counts[-1] else str(counts[0])
-    with_face = [unit for unit in units if unit]
-    in_units = "".join(f", in {unit}" for unit in sorted(set(with_face)))
-    notes = [
-        f"{len(dataset.ids):,} scans of {len(counts):,} subjects, {each} each, {layout.words}.",
-        f"Of {len(units)} scans looked at, {len(with_face)} show a face{in_units}.",
-    ]
-    camera = json.dumps(depth.model_dump(exclude_defaults=True)).replace('"', "")
+    notes = _findings(layout, depth)
+    extends = "# extends: best    # the most accurate pipeline; without this line, the paper's"
+    if protocol := _usual_protocol(layout, notes):
+        extends = "extends: best    # the most accurate pipeline, which needs nobody to train on"
+    else:
+        protocol = _random_protocol(layout.dataset, notes)
     lines = [
-        *(f"# {note}" for note in notes),
+        *(f"# {' '.join(note.splitlines())}" for note in notes),
         "# Run it with: facefuse run",
-        "# extends: best    # the most accurate pipeline; without this line, the paper's",
-        "dataset:",
-        f"  path: {_quoted(Path(os.path.relpath(layout.path, target.parent)).as_posix())}    # relative to this file",
-    ]
-    if layout.pattern:
-        lines.append(f"  pattern: '{layout.pattern}'    # the first group of a file's name is its subject")
-    lines.append("  units: auto    # each scan's are found from its face; or mm, cm, m")
-    if has_camera:
-        lines.append(f"  depth: {camera}    # scale is mm per count")
-    lines += [
-        "  skip_unreadable: false    # true counts a damaged file as a failure, instead of stopping",
-        "protocol:",
-        f"  train: {train}    # scans a subject to learn from; the rest are probes",
-        "  repeats: 10    # random splits",
-    ]
-    if counts[0] <= train and "split" not in dataset.columns:
-        few = sum(count <= train for count in counts)
-        notes.append(f"{few} subjects have fewer than {train + 1} scans, so they are enrolled but never probe.")
-        lines.append(
-            f"  short_subjects: enrol    # {few} subjects have too few scans to probe; they only train and are enrolled"
-        )
-    lines += [
+        extends,
+        *_dataset_section(layout, target, depth),
+        *protocol,
         "ratios: [100, 50, 25, 12.5, 6.25]    # per cent of triangles kept",
         "# methods: all    # 'facefuse methods' lists them",
         "",
@@ -88,31 +57,27 @@ def suggest_config(folder: Path, target: Path, depth: Depth) -> tuple[str, list[
     return "\n".join(lines), notes
 
 
-def _find_layout(folder: Path) -> _Layout:
-    tables = [path for path in folder.iterdir() if path.suffix.lower() in (".csv", ".tsv") and path.name[0] != "."]
-    for manifest in sorted(without_results(tables, folder)):
-        try:
-            dataset = read_manifest(manifest, None, None)
-        except FacefuseError:
-            continue
-        # A table of true poses, or an old scans.csv, has nose tips that would do the finder's work for it.
-        is_readable = not any(source.digest().startswith("unread") for source in dataset.sources[:3])
-        if "rotvec_x" not in dataset.columns and is_readable:
-            return _Layout(dataset, manifest, None, f"listed in {manifest.name}")
-    names = [path.relative_to(folder).as_posix() for path in scan_files(folder)]
-    for database, pattern in DATABASES.items():
-        if names and sum(bool(subject_of(name, pattern)) for name in names) >= len(names) / 3:
-            return _Layout(read_folder(folder, pattern), folder, pattern, f"named as in {database}")
-    tops = {name.partition("/")[0] for name in names if "/" in name}
-    if len(tops) == 1 and all(name.count("/") > 1 for name in names):
-        return _find_layout(folder / tops.pop())
-    if len(tops) < 2:
-        for pattern in _GENERIC_PATTERNS:
-            subjects = [subject_of(name, pattern) for name in names]
-            if all(subjects) and 2 <= len(set(subjects)) <= len(names) / 2:
-                words = f"by file name ({names[0]} is subject {subjects[0]})"
-                return _Layout(read_folder(folder, pattern), folder, pattern, words)
-    return _Layout(read_folder(folder, None), folder, None, "a folder a subject")
+def _findings(layout: Layout, depth: Depth) -> list[str]:
+    dataset = layout.dataset
+    scans_of = Counter(dataset.subjects)
+    fewest, most = min(scans_of.values()), max(scans_of.values())
+    each = f"{fewest} to {most}" if fewest < most else str(most)
+    notes = [
+        f"{len(dataset.ids):,} scans of {len(scans_of):,} subjects, {each} each, {layout.words}.",
+        f"The subjects, with their numbers of scans: {some([f'{who} ({n})' for who, n in scans_of.items()], 6)}.",
+        f"For example, {dataset.ids[0]} is subject {dataset.subjects[0]}.",
+    ]
+    if layout.database:
+        for column in load_config(layout.database).protocol.by:
+            counts = Counter(filter(None, dataset.columns[column].tolist()))
+            if counts:
+                notes.append(f"Scans by {column}: {some([f'{name} ({n})' for name, n in counts.items()], 10)}.")
+    if layout.exclude:
+        notes.append(f"Folders and files with these names are passed over: {', '.join(layout.exclude)}.")
+    units = _find_units(dataset, depth)
+    with_face = [unit for unit in units if unit]
+    in_units = "".join(f", in {unit}" for unit in sorted(set(with_face)))
+    return [*notes, f"Of {len(units)} scans looked at, {len(with_face)} show a face{in_units}."]
 
 
 def _find_units(dataset: Dataset, depth: Depth) -> list[str]:
@@ -128,5 +93,63 @@ def _find_units(dataset: Dataset, depth: Depth) -> list[str]:
     return units
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _dataset_section(layout: Layout, target: Path, depth: Depth) -> list[str]:
+    path = Path(os.path.relpath(layout.path, target.parent)).as_posix()
+    lines = ["dataset:", f"  path: {json.dumps(path, ensure_ascii=False)}    # relative to this file"]
+    if layout.pattern:
+        subject = "the group 'subject', and each other named group a column" if layout.database else "the first group"
+        lines.append(f"  pattern: '{layout.pattern}'    # a file's subject is {subject}")
+    if layout.exclude:
+        lines.append(f"  exclude: {_on_one_line(list(layout.exclude))}")
+    lines.append("  units: auto    # each scan's are found from its face; or mm, cm, m")
+    if depth.camera.is_known:
+        lines.append(f"  depth: {_on_one_line(depth.model_dump(exclude_defaults=True))}    # scale is mm per count")
+    return [*lines, "  skip_unreadable: false    # true counts a damaged file as a failure, instead of stopping"]
+
+
+def _usual_protocol(layout: Layout, notes: list[str]) -> list[str]:
+    """The `protocol` section of a known database's preset, if these scans can fill it. Adds a note either way."""
+    if not layout.database:
+        return []
+    preset = load_config(layout.database)
+    settings = read_yaml(PRESETS / f"{layout.database}.yaml")["protocol"]
+    if not _has_training_scans(layout.dataset, preset.protocol):
+        del settings["train_where"]
+    try:
+        design = design_of(ProtocolSettings(**settings), layout.dataset, Learning(preset.extract.folds, optional=True))
+    except FacefuseError as error:
+        notes.append(f"The splits are random, since the database's usual protocol does not fit. {error}")
+        return []
+    notes.append(design.description)
+    return [
+        "protocol:    # the database's usual one; for random splits, run with --set protocol.train=3",
+        *(f"  {key}: {_on_one_line(value)}" for key, value in settings.items()),
+    ]
+
+
+def _has_training_scans(dataset: Dataset, protocol: ProtocolSettings) -> bool:
+    """A database's training part may come apart from the rest, as FRGC's does."""
+    return all(set(wanted) & set(dataset.columns[name].tolist()) for name, wanted in protocol.train_where.items())
+
+
+def _random_protocol(dataset: Dataset, notes: list[str]) -> list[str]:
+    """A `protocol` section that most people have enough scans for. Adds a note on those who have not."""
+    counts = sorted(Counter(dataset.subjects).values())
+    train = max(2, min(6, counts[0] - 1, round(0.6 * counts[len(counts) // 2] + 0.3)))
+    lines = [
+        "protocol:",
+        f"  train: {train}    # scans a subject to learn from; the rest are probes",
+        "  repeats: 10    # random splits",
+    ]
+    if counts[0] <= train and "split" not in dataset.columns:
+        few = sum(count <= train for count in counts)
+        notes.append(f"{few} subjects have fewer than {train + 1} scans, so they are enrolled but never probe.")
+        lines.append(
+            f"  short_subjects: enrol    # {few} subjects have too few scans to probe; they only train and are enrolled"
+        )
+    return lines
+
+
+def _on_one_line(value: object) -> str:
+    """As YAML. It is dumped inside a list, since a bare word would get a second line that ends the document."""
+    return yaml.safe_dump([value], default_flow_style=True, width=1 << 20, allow_unicode=True, sort_keys=False)[1:-2]

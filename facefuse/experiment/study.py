@@ -17,7 +17,7 @@ from facefuse.experiment.planning import Selection, fitted_to, plan_of
 from facefuse.experiment.repeats import Evaluation, Ratio, Repeat, repeat_task, to_record
 from facefuse.faces.store import ScanStore
 from facefuse.fusion.specification import FACE_MODEL
-from facefuse.protocols.design import Design, Learning, design_of
+from facefuse.protocols.design import Design, Learning, design_of, protocol_files
 from facefuse.protocols.split import Split
 from facefuse.recognition.scans import has_values
 from facefuse.runtime.cache import Cache, code_version, fingerprint, key_of
@@ -60,7 +60,8 @@ class Study:
         """Of all that decides the first split's features, but for the ratio."""
         protocol = self.config.protocol.model_dump(exclude={"repeats", "attempt", "by"})
         for name in "pairs", "assignments":
-            protocol[name] = protocol[name] and ScanFile(protocol[name]).digest()
+            protocol[name] = bool(protocol[name])
+        protocol["files"] = [ScanFile(path).digest() for path in protocol_files(self.config.protocol, self.dataset)]
         extract, model = self.config.extract.model_dump(), self.config.model and ScanFile(self.config.model).digest()
         return key_of(code_version("experiment.study"), self.data_hash, self.scans.render_key, extract, protocol, model)
 

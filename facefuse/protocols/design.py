@@ -1,5 +1,7 @@
 """From the protocol's settings and a dataset to the splits of an experiment."""
 
+from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +11,18 @@ from facefuse.config.schema import ProtocolSettings
 from facefuse.datasets.dataset import Dataset
 from facefuse.errors import FacefuseError
 from facefuse.features.folds import Enrolment, Scenario, deal_people, deal_sessions
+from facefuse.io.bee import read_bee
+from facefuse.io.packed import read_packed
 from facefuse.protocols import checks
 from facefuse.protocols.applied_model import ModelOverlap
+from facefuse.protocols.bee_masks import signature_sets_for
 from facefuse.protocols.columns import column_of
 from facefuse.protocols.description import Account, describe
 from facefuse.protocols.fixed_roles import earlier_splits, manifest_split
 from facefuse.protocols.known_people import known_people
 from facefuse.protocols.listed_pairs import listed_pairs, paired_roles
 from facefuse.protocols.new_people import new_people
+from facefuse.protocols.role_lists import find_role_lists, listed_roles
 from facefuse.protocols.selected_scans import selected_scans, training_scans
 from facefuse.protocols.sessions import sessions_of
 from facefuse.protocols.split import Protocol, Roles, Split, scenario_of
@@ -74,7 +80,7 @@ def training_split(
     labels, sessions = dataset.labels, sessions_of(dataset, _groups(dataset, settings.group)).numbers
     if settings.train_where:
         train = training_scans(dataset, settings)
-    elif settings.pairs or settings.assignments or "split" in dataset.columns:
+    elif settings.pairs or settings.assignments or settings.role_lists or "split" in dataset.columns:
         train = _protocol(settings, dataset, sessions, encoding, has_model=False).repeats[0].train
     else:
         train = np.arange(len(labels))
@@ -83,6 +89,16 @@ def training_split(
         raise FacefuseError(shortage)
     fold = deal_people(labels[train], folds, np.random.default_rng([settings.seed, 0, 3]))
     return Split(train, train[:0], train[:0], fold, None, scenario, 0), sessions
+
+
+def protocol_files(settings: ProtocolSettings, dataset: Dataset) -> list[Path]:
+    """The files that decide the splits: those that the settings name, and those that are found from them."""
+    files = [path for path in (settings.pairs, settings.assignments) if path]
+    if settings.pairs and (mask := read_bee(settings.pairs, read_packed(settings.pairs))):
+        files += signature_sets_for(settings.pairs, mask)
+    if settings.role_lists:
+        files += chain(*find_role_lists(settings.role_lists, dataset).values())
+    return files
 
 
 def _protocol(
@@ -96,6 +112,8 @@ def _protocol(
         return listed_pairs(settings.pairs, dataset, sessions, encoding, train)
     if settings.assignments:
         return earlier_splits(settings.assignments, dataset, encoding, open_set)
+    if settings.role_lists and (listed := listed_roles(settings.role_lists, dataset, encoding, open_set)):
+        return listed
     if settings.gallery_where or settings.train_where:
         return selected_scans(settings, dataset, sessions)
     if "split" in dataset.columns:

@@ -18,8 +18,10 @@ def selected_scans(settings: ProtocolSettings, dataset: Dataset, sessions: Ints)
     """Each tested person's first `protocol.gallery` scans that match `gallery_where` enrol, and their others probe.
 
     The scans that match `train_where` train, or else those of `train_subjects` people drawn at random, or else none.
+    With `probe_where`, only the scans that match it probe.
     """
     may_enrol = matching(dataset, settings.gallery_where, "protocol.gallery_where")
+    may_probe = matching(dataset, settings.probe_where, "protocol.probe_where")
     open_set = settings.open_set or settings.strangers > 0
 
     def roles(train: Ints, non_mated: Ints) -> Roles:
@@ -30,7 +32,9 @@ def selected_scans(settings: ProtocolSettings, dataset: Dataset, sessions: Ints)
             enrolled = scans[may_enrol[scans] & (dataset.labels[scans[0]] not in non_mated)][: settings.gallery]
             if len(enrolled) or open_set:
                 gallery.append(enrolled)
-                probes.append(scans[~np.isin(sessions[scans], sessions[enrolled])][: settings.probes])
+                probes.append(
+                    scans[may_probe[scans] & ~np.isin(sessions[scans], sessions[enrolled])][: settings.probes]
+                )
         return Roles(train, join(gallery), join(probes))
 
     chosen = training_scans(dataset, settings) if settings.train_where else join([])
@@ -61,7 +65,7 @@ def matching(dataset: Dataset, conditions: Mapping[str, Sequence[str]], key: str
         if not found.any():
             raise FacefuseError(
                 f"{key}: no scan of {dataset.origin} has {some(wanted)} as its {name}. "
-                f"The values are: {some(sorted(set(values.tolist())))}."
+                f"The values are: {some(sorted(set(values.tolist())))}. Use one of them, or set {key} to {{}}."
             )
         matches &= found
     if not matches.any():

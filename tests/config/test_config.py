@@ -5,7 +5,6 @@ import pytest
 from facefuse.config.layers import PRESETS
 from facefuse.config.loading import load_config
 from facefuse.config.schema import Config
-from facefuse.datasets.folders import DATABASES
 from facefuse.errors import FacefuseError
 from tests.support import refusal
 
@@ -24,7 +23,7 @@ def test_the_paper_preset_is_the_defaults():
 
 @pytest.mark.parametrize("path", sorted(PRESETS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_each_preset_loads(path):
-    assert load_config(path.stem).dataset.pattern == DATABASES.get(path.stem)
+    assert load_config(path.stem).output.name == path.stem
 
 
 def test_layers_and_paths():

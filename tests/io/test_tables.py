@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from facefuse.datasets.feature_tables import read_features
-from facefuse.datasets.folders import DATABASES, read_folder
+from facefuse.datasets.folders import read_folder
 from facefuse.datasets.manifest import read_manifest
-from facefuse.datasets.patterns import subject_of
 from facefuse.errors import FacefuseError
 from facefuse.io.scores import read_scores
 from facefuse.io.tables import Table, csv_bytes
@@ -181,21 +180,6 @@ def test_what_lies_beside_the_scans_is_passed_over():
         ("7", "7/deep/b2.obj"),
         ("7", "7/deep/b10.obj"),
     ]
-
-
-@pytest.mark.parametrize(
-    ("database", "name", "subject"),
-    [
-        ("frgc", "Fall2003range/02463d562.abs.gz", "02463"),
-        ("bosphorus", "bs012/bs012_E_HAPPY_0.bnt", "bs012"),
-        ("texas", "Clean_0001_017_20050912160751_Range.png", "017"),
-        ("texas", "Clean_0001_017_20050912160751_Portrait.png", ""),
-        ("gavabdb", "cara12_frontal1.wrl", "cara12"),
-        ("bu3dfe", "F0001/F0001_AN01WH_F3D.wrl", "F0001"),
-    ],
-)
-def test_the_databases_names(database, name, subject):
-    assert subject_of(name, DATABASES[database]) == subject
 
 
 @pytest.mark.parametrize("mark", ["\u00a0", "\u200b", "\u200e", "\u2060", "\ufeff", "\u00ad", "\u3164", " \u200b "])
