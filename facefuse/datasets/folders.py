@@ -36,7 +36,7 @@ def scan_files(folder: Path, pattern: str | None = None, exclude: Sequence[str] 
         scans += [path for path in named if subject_of(_id_of(path, folder), pattern)]
     if not scans:
         scans = [*filter(is_text_cloud, texts)]
-        others = [_id_of(path, folder) for path in sorted(set(texts) - set(scans)) if path.parent != folder]
+        others = [_id_of(path, folder) for path in sorted(set(texts) - set(scans))]
         if scans and others:
             log.warning(
                 "%d text files in %s are no point clouds, and are left out: %s.", len(others), folder, some(others, 3)
