@@ -7,11 +7,14 @@ import numpy as np
 from facefuse.arrays import Floats, Ints
 from facefuse.geometry.head_fit import COARSENESS, FACE, FEATURES, HEAD, MEANS, VARIANCES, VIEW
 
+# These settings were tuned on real Kinect scans (RAP3DF).
 # The built-in model weighs as much as this many people, for the mean and for how people differ,
 _MEAN_PRIOR, _BETWEEN_PRIOR = 5.0, 50.0
 # and as much as this many repeated scans, for the effect of the view, the size of errors, and their correlation.
 _VIEW_PRIOR, _SPREAD_PRIOR, _WITHIN_PRIOR = 3.0, 40.0, 80.0
 _VIEW_TERMS = 5
+# The kinship of strangers with no training, and with a great deal.
+_KINSHIP, _TRAINED_KINSHIP = 0.6, 0.42
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +24,19 @@ class Population:
     offsets: Floats  # (conditions, FEATURES): the mean measurement, by sensor and view
     components: Floats  # (FEATURES, FEATURES)
     noise_mixing: Floats  # (FEATURES, FEATURES): from the variances of an observation to those of the components
+    # The correlation between two strangers, who share whatever the model misses of their population and sensor.
+    kinship: Floats
 
     @classmethod
     def simulated(cls) -> "Population":
         """The deformable head's own components are such already."""
         unchanged = np.eye(FEATURES, dtype=np.float32)
-        return cls(np.zeros((2 * (1 + _VIEW_TERMS), FEATURES), np.float32), unchanged, unchanged)
+        return cls(
+            np.zeros((2 * (1 + _VIEW_TERMS), FEATURES), np.float32),
+            unchanged,
+            unchanged,
+            np.array(_KINSHIP, np.float32),
+        )
 
     def measure(self, observations: Floats) -> tuple[Floats, Floats]:
         """(scans, components) unbiased measurements of identity, and the variances of their errors."""
@@ -76,9 +86,9 @@ def adapt(observations: Floats, labels: Ints) -> Population:
         variances[part], axes = np.linalg.eigh(whitening.T @ within[part, part] @ whitening)
         components[part, part] = whitening @ axes
     mixing = np.square(components) * variances / (usual_noise @ np.square(components))
-    return Population(
-        *(part.astype(np.float32) for part in (np.vstack([sensor_offsets, view_offsets]), components, mixing))
-    )
+    kinship = _TRAINED_KINSHIP + (_KINSHIP - _TRAINED_KINSHIP) * _MEAN_PRIOR / (_MEAN_PRIOR + len(totals))
+    parts = np.vstack([sensor_offsets, view_offsets]), components, mixing, kinship
+    return Population(*(np.asarray(part, np.float32) for part in parts))
 
 
 def _measurements(observations: Floats) -> tuple[Floats, Floats]:

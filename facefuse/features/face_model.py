@@ -15,14 +15,13 @@ from facefuse.features.adaptation import Population, adapt
 from facefuse.geometry.head_fit import FACE, FEATURES, HEAD
 
 STATISTICS_SIZE = 2 * FEATURES
-POOR_QUALITY = 35.0
+POOR_QUALITY = 40.0
 
+# These settings were tuned on real Kinect scans (RAP3DF).
 # The share of a component's variance that no number of scans removes, since their errors are partly the same.
 _SHARED_ERROR = 0.003
 # How far a scan is pulled to the usual distance from the mean: 0 is not at all, and 1 is all the way.
 _LENGTH_NORMALIZATION = 0.8
-# Strangers who come from one population and one sensor are alike, compared with simulated people: their correlation.
-_KINSHIP = 0.6
 # Calibration. The evidence of the head and of the face overlaps, and beyond the knee it grows only as its logarithm.
 _WEIGHT, _KNEE = 0.35, 8.0
 # One person's real scans differ more than the model expects, in hair above all. Scans of the whole head get this back.
@@ -45,7 +44,10 @@ class FaceModel:
         return cls(Population.simulated())
 
     def adapted(self, observations: Floats, labels: Ints) -> "FaceModel":
-        """The built-in model, moved towards these people as far as their number warrants."""
+        """The built-in model, moved towards these people as far as their number warrants.
+
+        Statistics from different models cannot be compared or added: encode the observations again.
+        """
         return FaceModel(adapt(observations, labels))
 
     def encode(self, observations: Floats) -> Floats:
@@ -62,12 +64,13 @@ class FaceModel:
         if len(probes) > len(templates):
             return self.compare(templates, probes).T
         scores = np.empty((len(probes), len(templates)), np.float32)
+        kinship = float(self.population.kinship)
         head, face = _beliefs(probes, HEAD), _beliefs(probes, FACE)
         for start in range(0, len(templates), _BLOCK):
             block = slice(start, start + _BLOCK)
             other_head, other_face = _beliefs(templates[block], HEAD), _beliefs(templates[block], FACE)
             coverage = (-np.expm1(-each.nats() / _ALLOWANCE_NATS) for each in (head, other_head))
-            scores[:, block] = _evidence(head, other_head) + _evidence(face, other_face)
+            scores[:, block] = _evidence(head, other_head, kinship) + _evidence(face, other_face, kinship)
             scores[:, block] += _ALLOWANCE * np.outer(*coverage)
         return scores
 
@@ -112,9 +115,9 @@ def _beliefs(statistics: Floats, part: slice) -> _Beliefs:
     return _Beliefs(weighted * gains, precisions * gains)
 
 
-def _evidence(first: _Beliefs, second: _Beliefs) -> Floats:
+def _evidence(first: _Beliefs, second: _Beliefs, kinship: float) -> Floats:
     """One part's share of the scores: one person, against two people of one population."""
-    ratios = _log_ratios(first, second, 1.0) - _log_ratios(first, second, _KINSHIP)
+    ratios = _log_ratios(first, second, 1.0) - _log_ratios(first, second, kinship)
     return _WEIGHT * _KNEE * np.arcsinh(ratios / _KNEE)
 
 

@@ -39,11 +39,13 @@ _FEWEST_POINTS = 100
 _CLUTTER_MM = 35.0
 # How far off the registration may be.
 _SHIFT_MM, _TURN_RADIANS = 10.0, 0.15
+# The settings from here on were tuned on real Kinect scans (RAP3DF).
 # The errors of neighbouring points are alike, so each counts as this many times noisier than it looks.
 _DENSE_INFLATION, _COARSE_INFLATION = 1.3, 3.3
 _NOISE_FLOOR_MM = 1.0
 # A point counts half at this many deviations from the fit. Hair lies outside, and says something of the person.
 _INSIDE_DEVIATIONS, _OUTSIDE_DEVIATIONS = 1.5, 3.2
+# How fast the noise grows with the slant, and how far a sensor's bias may be from the simulated one, as a share.
 _SLANT = 0.4
 _BIAS_DOUBT = 0.5
 # The usual strength of an expression weighs as much as this many measured coefficients.
@@ -137,11 +139,9 @@ def fit_head(capture: Capture, head: HeadModel) -> HeadFit | None:
         residuals = _residuals(head, points, gaps, offsets_mm, capture._replace(view=capture.view @ rotation))
         if stride is None:
             break
-        information, pull = (
-            stride * part for part in _normal_equations(head, residuals.among(np.s_[::stride]), bias_mm)
-        )
-        root = _inverse_root(information + np.diag(prior))
-        coefficients = (root @ (pull + information @ coefficients)) @ root
+        information, pull = _normal_equations(head, residuals.among(np.s_[::stride]), bias_mm)
+        root = _inverse_root(stride * information + np.diag(prior))
+        coefficients = stride * (root @ (pull + information @ coefficients)) @ root
         prior = _strengths(coefficients, np.square(root).sum(axis=0), prior)
         about_x, about_y, about_z = np.degrees(_TURN_RADIANS * coefficients[-3:])
         shift += _SHIFT_MM * rotation @ coefficients[-6:-3]
