@@ -33,8 +33,7 @@ def read_face(path: Path, load_options: LoadOptions, render_options: RenderOptio
     face = face_of(source, scan, detection, load_options, render_options)
     if face is None:
         raise FacefuseError(
-            f"{path} shows no face. Look at it with 'facefuse inspect SCAN --png scan.png', "
-            "and check dataset.units and dataset.depth."
+            f"{path} shows no face. {detection.reason} Look at it with 'facefuse inspect SCAN --png scan.png'."
         )
     return face
 

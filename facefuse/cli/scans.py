@@ -121,12 +121,19 @@ def fail_if_unreadable(statuses: list[tuple[str, str]]) -> None:
 
 
 def _describe(facts: dict[str, Any]) -> str:
+    from facefuse.io.scans import MM_PER_UNIT
+
     if facts["vertices"] is None:
         return f"{facts['path']}: unreadable"
-    lines = [
-        f"{facts['path']}: {facts['status']}",
-        f"  {facts['vertices']:,} vertices and {facts['triangles']:,} triangles, in {facts['units']}",
-    ]
+    lines = [f"{facts['path']}: {facts['status']}"]
+    if facts["reason"]:
+        return f"{lines[0]}\n  {facts['reason']}"
+    unit = {"in": "inches"}.get(facts["units"], facts["units"])
+    if facts["units"] not in MM_PER_UNIT:
+        unit = f"units of {unit}"
+    if facts["scale_estimated"]:
+        unit += ", as estimated from the face"
+    lines.append(f"  {facts['vertices']:,} vertices and {facts['triangles']:,} triangles, in {unit}")
     if facts["nose"] is not None:
         lines.append("  nose tip at ({:.1f}, {:.1f}, {:.1f}) mm".format(*facts["nose"]))
         lines.append("  yaw {yaw:.0f}°, pitch {pitch:.0f}°, roll {roll:.0f}°; fit {fit:.2f}".format(**facts))

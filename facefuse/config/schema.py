@@ -1,7 +1,9 @@
 """Every setting, with its default and its bounds."""
 
+import math
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +19,7 @@ from facefuse.geometry.images import IMAGE_KINDS
 from facefuse.geometry.occlusion import REGIONS
 from facefuse.geometry.simplification.engines import ENGINES
 from facefuse.io.depth import Camera
+from facefuse.io.scans import MM_PER_UNIT
 
 
 def _one_of(table: Collection[str]) -> AfterValidator:
@@ -137,9 +140,19 @@ class DatasetConfig(Section):
     features: dict[str, Path] = {}
     label: int | str | None = None
     encoding: str | None = None
-    units: Literal["auto", "mm", "cm", "m"] = "auto"
+    units: str | float = "auto"
     depth: Depth = Depth()
     skip_unreadable: bool = False
+
+    @field_validator("units", mode="before")
+    @classmethod
+    def _is_a_unit(cls, units: Any) -> str | float:
+        if units in ("auto", *MM_PER_UNIT):
+            return str(units)
+        with suppress(ValueError):
+            if 0 < (millimetres := float(str(units))) < math.inf:  # YAML reads 1e3 as text
+                return millimetres
+        raise ValueError(f"must be auto, {', '.join(MM_PER_UNIT)} or the millimetres per unit, such as 25.4")
 
     @field_validator("pattern")
     @classmethod

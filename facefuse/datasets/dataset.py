@@ -28,7 +28,7 @@ class ScanFile(NamedTuple):
     nose_mm: Point | None = None
     data: bytes | None = None  # the contents, for a worker that cannot see the file
 
-    def read(self, units: str, camera: Camera) -> Scan:
+    def read(self, units: str | float, camera: Camera) -> Scan:
         """The scan. If it cannot be read, the error gives the cause, and leaves it to the caller to name the file."""
         try:
             file = self.path.open("rb") if self.data is None else io.BytesIO(self.data)
@@ -66,7 +66,7 @@ class SyntheticScan(NamedTuple):
     sample: int
     nose_mm: None = None
 
-    def read(self, units: str, camera: Camera) -> Scan:
+    def read(self, units: str | float, camera: Camera) -> Scan:
         """Generate the scan, which is in millimetres whatever the load options say."""
         return Scan(synthetic_scan(self.seed, self.subject, self.sample), (1.0,))
 

@@ -88,17 +88,26 @@ def assignments_table(design: Design, dataset: Dataset) -> pd.DataFrame:
 
 
 def scans_table(dataset: Dataset, detections: Sequence[Detection]) -> pd.DataFrame:
-    """scans.csv: what was read of each scan, and where its face is."""
+    """A row for each scan: where its face is, or why it has none."""
+    pose_columns = [*(f"{name}_{axis}" for name in ("nose", "rotvec") for axis in "xyz"), "fit"]
     rows = []
-    for scan, subject, (status, vertices, triangles, face, *_) in zip(
-        dataset.ids, dataset.subjects, detections, strict=True
-    ):
-        pose = np.full(7, np.nan)
+    for scan, subject, detection in zip(dataset.ids, dataset.subjects, detections, strict=True):
+        face, pose = detection.pose, np.full(7, np.nan)
         if face and not np.isnan(face.fit):
             pose = np.r_[face.nose.round(3), rotation_vector(face.rotation).round(6), round(face.fit, 4)]
-        units = units_of(face.scale) if face else ""
-        rows.append([scan, subject, status, *pose, units, vertices, triangles, dataset.synthetic])
-    pose_columns = [f"{name}_{axis}" for name in ("nose", "rotvec") for axis in "xyz"]
-    return pd.DataFrame(
-        rows, columns=["path", "subject", "status", *pose_columns, "fit", "units", "vertices", "triangles", "synthetic"]
-    )
+        rows.append(
+            {
+                "path": scan,
+                "subject": subject,
+                "status": detection.status,
+                **dict(zip(pose_columns, pose, strict=True)),
+                "units": units_of(face.scale) if face else "",
+                "vertices": detection.vertices,
+                "triangles": detection.triangles,
+                "synthetic": dataset.synthetic,
+                "scale": face.scale if face else np.nan,
+                "scale_estimated": bool(face and face.scale_is_estimated),
+                "reason": detection.reason,
+            }
+        )
+    return pd.DataFrame(rows)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from facefuse.arrays import Bools
 from facefuse.datasets.dataset import Source
+from facefuse.faces.diagnosis import why_no_face
 from facefuse.faces.options import LoadOptions
 from facefuse.geometry.registration.search import Pose, find_face
 from facefuse.io.scans import Scan
@@ -27,6 +28,7 @@ class Detection(NamedTuple):
     signature: Sequence[float] = ()  # the count, mean and bounds of the vertices, in any file format
     quality: float = np.nan
     noise_codes: Sequence[str] = ()  # see `faces.copies`; only the scans of a dataset have them
+    reason: str = ""  # why there is no face
 
     @classmethod
     def from_facts(cls, facts: Sequence[Any]) -> "Detection":
@@ -34,8 +36,9 @@ class Detection(NamedTuple):
         detection = cls(*facts)
         if detection.pose is None:
             return detection
-        scale, rotation, origin, nose, fit = detection.pose
-        return detection._replace(pose=Pose(scale, np.array(rotation), np.array(origin), np.array(nose), fit))
+        scale, rotation, origin, nose, fit, scale_is_estimated = detection.pose
+        pose = Pose(scale, np.array(rotation), np.array(origin), np.array(nose), fit, scale_is_estimated)
+        return detection._replace(pose=pose)
 
 
 def detect(scan: Scan, source: Source, load_options: LoadOptions) -> Detection:
@@ -46,13 +49,16 @@ def detect(scan: Scan, source: Source, load_options: LoadOptions) -> Detection:
         pose = Pose(scan.likeliest_scale, np.eye(3), np.zeros(3), np.zeros(3), np.nan)
     elif len(vertices):
         nose = None if source.nose_mm is None else np.array(source.nose_mm)
-        pose = find_face(scan.mesh, scan.scales, nose, scan.from_front)
+        pose = find_face(scan.mesh, scan.scales, nose, scan.from_front, scan.any_scale)
     signature = []
     if len(vertices):
         axes = np.ascontiguousarray(vertices.T)
         extent = np.concatenate([axes.mean(axis=1), axes.min(axis=1), axes.max(axis=1)]) * scale_of(scan, pose)
         signature = [len(vertices), *extent.tolist()]
-    return Detection(OK if pose else NO_FACE, len(vertices), len(triangles), pose, signature)
+    if pose is None:
+        reason = why_no_face(scan, source, load_options.camera)
+        return Detection(NO_FACE, len(vertices), len(triangles), None, signature, reason=reason)
+    return Detection(OK, len(vertices), len(triangles), pose, signature)
 
 
 def scale_of(scan: Scan, pose: Pose | None) -> float:

@@ -37,6 +37,11 @@ class Face:
         """The (3, 3) matrix that turns the frontal face into the pose that it had in the scan."""
         return self.pose.rotation.copy()
 
+    @property
+    def scale_is_estimated(self) -> bool:
+        """Whether the file's unit was unknown. The face then has the mean face's size, which says nothing of it."""
+        return self.pose.scale_is_estimated
+
     @cached_property
     def mesh(self) -> Mesh:
         """The frontal surface in millimetres: the nose is near the origin and points along +z, and +y is up."""

@@ -32,7 +32,9 @@ def inspect_scan(
     source = ScanFile(path)
     facts: dict[str, Any] = {
         "path": str(path),
-        **dict.fromkeys(("vertices", "triangles", "units", "status", "nose", "rotvec")),
+        **dict.fromkeys(
+            ("vertices", "triangles", "units", "scale", "scale_estimated", "status", "reason", "nose", "rotvec")
+        ),
     }
     try:
         scan = source.read(load_options.units, load_options.camera)
@@ -46,7 +48,10 @@ def inspect_scan(
         "triangles": triangles,
         "units": units_of(scale),
         "status": detection.status,
+        "reason": detection.reason or None,
     }
+    if detection.pose:
+        facts |= {"scale": scale, "scale_estimated": detection.pose.scale_is_estimated}
     if detection.pose and load_options.register:
         facts |= _pose_facts(detection.pose)
     if not with_pictures:

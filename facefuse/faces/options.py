@@ -11,7 +11,7 @@ from facefuse.io.depth import Camera
 class LoadOptions(NamedTuple):
     """The settings that decide where the face is."""
 
-    units: str
+    units: str | float  # "auto", the name of a unit, or millimetres per unit
     camera: Camera
     register: bool
 

@@ -120,7 +120,9 @@ def process_scan(
 def _occluded(face: Face, region: str, from_front: bool) -> Face | None:
     scan = occlude(face.scan, face.pose, region)
     pose = find_face(scan, (face.pose.scale,), from_front=from_front)
-    return replace(face, scan=scan, pose=pose) if pose else None
+    if pose is None:
+        return None
+    return replace(face, scan=scan, pose=pose._replace(scale_is_estimated=face.scale_is_estimated))
 
 
 def _mesh_file(mesh: Mesh, full: Mesh) -> MeshFile:

@@ -179,9 +179,11 @@ class ScanStore:
         for scan, result in self._process(lost, occlusion):
             place(scan, result.images.get(ratio, {}) | result.descriptors.get(ratio, {}))
         if not stacks:
+            reason = self._detections[0].reason
             raise FacefuseError(
                 f"No scan of {self.dataset.origin} shows a face. "
-                "Look at one with 'facefuse inspect SCAN --png scan.png', and check dataset.units and dataset.depth."
+                + (f"Take {self._name(0)}. {reason} " if reason else "")
+                + "Look at one with 'facefuse inspect SCAN --png scan.png', and check dataset.units and dataset.depth."
             )
         return stacks
 

@@ -7,12 +7,11 @@ import warnings
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
-import numpy as np
-
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError, OwnFailureError
 from facefuse.geometry.cracks import close_cracks
 from facefuse.geometry.mesh import Mesh, weld
+from facefuse.geometry.registration.scales import bulk_of
 from facefuse.geometry.triangulate import triangulate_grid
 from facefuse.io import depth, limits
 from facefuse.io.abs import read_abs
@@ -56,7 +55,7 @@ DEPTH_FORMATS: dict[str, Callable[[BinaryIO], Mesh | Floats]] = {
 }
 # The module that reads each format, as `code_version` names it.
 READERS = {kind: read.__module__.removeprefix("facefuse.") for kind, read in (MESH_FORMATS | DEPTH_FORMATS).items()}
-MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
+MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 # From a tight crop of a face to a room.
 _EXTENT_MM = (70.0, 12_000.0)
 
@@ -69,6 +68,8 @@ class Scan(NamedTuple):
     mesh: Mesh
     scales: tuple[float, ...]  # the millimetres per unit that it might be in, likeliest first
     from_front: bool = False  # whether the scanner is known to look down -z
+    any_scale: bool = False  # whether its scale may be estimated from the face, if none of `scales` suits it
+    is_depth_map: bool = False  # so that its camera settles its scale, and `dataset.units` does not
 
     @property
     def likeliest_scale(self) -> float:
@@ -82,11 +83,11 @@ def format_of(name: str) -> str:
 
 
 def units_of(scale: float) -> str:
-    """The name of the unit that is this many millimetres long."""
-    return next(name for name, millimetres in MM_PER_UNIT.items() if millimetres == scale)
+    """The name of the unit that is this many millimetres long, such as "cm" or "3.2 mm"."""
+    return next((name for name, millimetres in MM_PER_UNIT.items() if millimetres == scale), f"{scale:.4g} mm")
 
 
-def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Camera | None = None) -> Scan:
+def read_scan(file: BinaryIO, name: str, units: str | float = "auto", camera: depth.Camera | None = None) -> Scan:
     """Read, check and weld. Whatever is wrong with the file, the error is a `FacefuseError` that gives the cause."""
     kind, camera = format_of(name), camera or depth.Camera()
     if kind not in MESH_FORMATS | DEPTH_FORMATS:
@@ -95,18 +96,19 @@ def read_scan(file: BinaryIO, name: str, units: str = "auto", camera: depth.Came
         contents = _parse(file, kind)
         if not isinstance(contents, Mesh) and contents.ndim == 2:
             # Its mesh is sound by construction. With no readings it is a capture that failed, not a damaged file.
-            return Scan(depth.unproject(contents, camera), (1.0,), from_front=camera.pixel_mm is None)
+            mesh = depth.unproject(contents, camera)
+            return Scan(mesh, (1.0,), from_front=camera.pixel_mm is None, is_depth_map=True)
         mesh = close_cracks(weld(*contents)) if isinstance(contents, Mesh) else weld(*triangulate_grid(contents))
     if not len(mesh.vertices):
         raise FacefuseError(f"the file is empty: it holds no {kind.upper()} vertices")
-    return Scan(mesh, plausible_scales(mesh) if units == "auto" else (MM_PER_UNIT[units],))
+    if units == "auto":
+        return Scan(mesh, plausible_scales(mesh), any_scale=True)
+    return Scan(mesh, (MM_PER_UNIT[units] if isinstance(units, str) else units,))
 
 
 def plausible_scales(mesh: Mesh) -> tuple[float, ...]:
     """The units in which the bulk of the scan is large enough to hold a face, and no larger than a room."""
-    sample = np.sort(mesh.vertices[:: max(len(mesh.vertices) // 2000, 1)], axis=0)
-    margin = len(sample) // 50
-    extent = (sample[-1 - margin] - sample[margin]).max()
+    extent = bulk_of(mesh).max()
     return tuple(scale for scale in MM_PER_UNIT.values() if _EXTENT_MM[0] < extent * scale < _EXTENT_MM[1])
 
 

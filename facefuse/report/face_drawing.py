@@ -91,6 +91,8 @@ def draw_inspections(found: Sequence[Inspection], path: Path) -> None:
                     axes.imshow(panel, cmap="cividis")
                 elif panel:
                     axes.imshow(panel.image, cmap="gray", vmin=0, vmax=1.05, extent=panel.window)
+                elif facts["reason"]:
+                    axes.text(0, 0.95, textwrap.fill(facts["reason"], 32), va="top", size=8)
                 if column == 0 and facts["nose"]:
                     axes.plot(*facts["nose"][:2], "+", color="#D55E00", markersize=12, markeredgewidth=2)
         save(figure, path)

@@ -7,7 +7,7 @@ import numpy as np
 from facefuse.arrays import Floats
 from facefuse.geometry.registration.patches import Patches, pool
 from facefuse.geometry.registration.surroundings import surroundings
-from facefuse.geometry.vectors import Vector, applied, column, cross, dot, minus, plus, row, squared_distance
+from facefuse.geometry.vectors import Vector, applied, column, cross, dot, minus, plus, row, squared_distance, times
 from facefuse.kernel import LANES, inline, kernel
 
 _RELIEF_MM = (10.0, 28.0)
@@ -21,7 +21,10 @@ _ROWS, _COLUMNS = 204, 153
 # the rows do not overlap, and works on many patches at once.
 _POINT, _NORMAL, _RELIEF, _AREA = 0, 3, 6, 9  # the fields of `Source`
 _CELL, _PLANE, _OFFSET, _TRUST = 10, 11, 14, 15  # of the target behind the patch
-_TERMS, _HEIGHT = 16, 23  # the weighted Jacobian (6) and gap
+_TERMS, _HEIGHT = 16, 24  # the weighted Jacobian (3 turns, 3 shifts and the growth) and gap
+_GROWTH, _GAP = 6, 7
+_DAMPING = (1e4, 1e4, 1e4, 10.0, 10.0, 10.0, 1e5)
+_FASTEST_GROWTH = 0.06  # in one step
 _WIDTH = 1025 * LANES  # more patches than can be in sight within the reach
 _F: Any = np.float32
 _Frame = tuple[Vector, Vector, Vector, Vector]  # the rows that turn a vector into the face's frame, and its nose
@@ -45,10 +48,6 @@ class Source(NamedTuple):
         """Only the patches above this area."""
         large = self.areas > area_mm2
         return Source(*(values[large] for values in self))
-
-    def shrunk(self, factor: float) -> "Source":
-        """With every length divided by `factor`."""
-        return self._replace(points=self.points / factor, areas=self.areas / factor**2)
 
 
 class Target(NamedTuple):
@@ -80,17 +79,39 @@ def target_xy() -> tuple[Floats, Floats]:
     return x, y
 
 
-def refine(source: Source, target: Target, poses: Floats, widths_mm: tuple[float, ...]) -> tuple[Floats, Floats]:
+def refine(
+    source: Source, target: Target, poses: Floats, widths_mm: tuple[float, ...], resize: bool = False
+) -> tuple[Floats, Floats]:
     """Take a step of ICP for each width of the robust loss, and return the new poses and their scores.
 
-    A pose is (3, 4): the rotation of the target, then the place of its nose. A score is near 1 for the target itself,
-    and near 0 for a smooth or a random surface.
+    A pose is (3, 4): the rotation of the target times its size, then the place of its nose. The size changes only
+    with `resize`. A score is near 1 for the target itself, and near 0 for a smooth or a random surface.
     """
-    poses = np.array(poses, np.float64)
-    sums = _fit(np.column_stack(source), poses, np.array(widths_mm, np.float64), target.table)
+    poses, sums = _refined(source, target, poses, widths_mm, resize)
     matched, missed, shared, own, theirs = sums.T
     relief = np.maximum(2 * shared / (own + theirs + 1e-9), 0)
     return poses, relief * matched / (matched + missed + 1e-9) * np.sqrt(matched / target.area_mm2)
+
+
+def coverage(source: Source, target: Target, poses: Floats) -> Floats:
+    """The share of the target that the source matches in each pose."""
+    _, sums = _refined(source, target, poses, (), resize=False)
+    return sums[:, 0] / target.area_mm2
+
+
+def sizes_of(poses: Floats) -> Floats:
+    """How many times as large as the target each pose makes it."""
+    return np.sqrt(np.square(poses[..., 0]).sum(axis=-1))
+
+
+def _refined(
+    source: Source, target: Target, poses: Floats, widths_mm: tuple[float, ...], resize: bool
+) -> tuple[Floats, Floats]:
+    poses, sizes = np.array(poses, np.float64), sizes_of(poses)
+    poses[:, :, :3] /= sizes[:, None, None]
+    sums = _fit(np.column_stack(source), poses, sizes, np.array(widths_mm, np.float64), target.table, resize)
+    poses[:, :, :3] *= sizes[:, None, None]
+    return poses, sums
 
 
 def _relief(patches: Patches, centres: Floats) -> Floats:
@@ -99,33 +120,38 @@ def _relief(patches: Patches, centres: Floats) -> Floats:
 
 
 @kernel
-def _fit(rows: Floats, poses: Floats, widths: Floats, table: Floats) -> Floats:
-    """Move each pose in place, and return its matched and missed area, and three sums of products of relief."""
+def _fit(rows: Floats, poses: Floats, sizes: Floats, widths: Floats, table: Floats, resize: bool) -> Floats:
+    """Change each pose and size in place. Return its matched and missed area, and three sums of products of relief."""
     assert rows.shape[1] == 10 and table.shape[1] == 8
-    sums, system = np.empty((len(poses), 5)), np.empty((6, 7))
+    sums, system = np.empty((len(poses), 5)), np.empty((_GAP, _GAP + 1))
     work = np.empty((_HEIGHT, _WIDTH), np.float32)
     for p in range(len(poses)):
         pose, origin = poses[p], (poses[p, 0, 3], poses[p, 1, 3], poses[p, 2, 3])
-        count = _take_in_reach(rows, pose, origin, work)
+        count = _take_in_reach(rows, pose, origin, sizes[p], work)
+        _shrink(work, count, _F(sizes[p]))
         for step in range(len(widths) + 1):
-            frame = _frame(pose, origin)
+            frame = _frame(pose, origin, sizes[p])
             _look_up(work, count, frame, table)
             if step < len(widths):
-                _normal_equations(work, count, frame, _F(widths[step]), system)
+                _normal_equations(work, count, frame, _F(widths[step]), resize, system)
                 _solve(system)
-                _move(pose, system)
+                _move(pose, sizes[p], system)
+                if resize:
+                    growth = 1 + min(max(system[_GROWTH, _GAP], -_FASTEST_GROWTH), _FASTEST_GROWTH)
+                    sizes[p] *= growth
+                    _shrink(work, count, _F(growth))
         for k, total in enumerate(_score(work, count, frame, table)):
             sums[p, k] = total
     return sums
 
 
 @inline
-def _take_in_reach(rows: Floats, pose: Floats, origin: Vector, work: Floats) -> np.uint64:
+def _take_in_reach(rows: Floats, pose: Floats, origin: Vector, size: float, work: Floats) -> np.uint64:
     """Copy the patches near this pose, less `origin` so that single precision will do, and pad them with empty ones."""
-    centre = plus(origin, applied((row(pose, 0), row(pose, 1), row(pose, 2)), _MIDDLE_MM))
+    centre = plus(origin, times(size, applied((row(pose, 0), row(pose, 1), row(pose, 2)), _MIDDLE_MM)))
     count = np.uint64(0)
     for i in range(len(rows)):
-        if squared_distance(row(rows, i), centre) < _REACH_MM**2 and count < _WIDTH:
+        if squared_distance(row(rows, i), centre) < (size * _REACH_MM) ** 2 and count < _WIDTH:
             for k in range(10):
                 work[k, count] = rows[i, k] - (origin[k] if k < 3 else 0.0)
             count += np.uint64(1)
@@ -137,12 +163,22 @@ def _take_in_reach(rows: Floats, pose: Floats, origin: Vector, work: Floats) -> 
 
 
 @inline
-def _frame(pose: Floats, origin: Vector) -> _Frame:
+def _shrink(work: Floats, count: int, factor: float) -> None:
+    """The target keeps its size, and the patches shrink instead."""
+    for i in range(count):
+        for k in range(3):
+            work[_POINT + k, i] /= factor
+        work[_AREA, i] /= factor * factor
+
+
+@inline
+def _frame(pose: Floats, origin: Vector, size: float) -> _Frame:
+    x, y, z = times(1 / size, minus((pose[0, 3], pose[1, 3], pose[2, 3]), origin))
     return (
         (_F(pose[0, 0]), _F(pose[1, 0]), _F(pose[2, 0])),
         (_F(pose[0, 1]), _F(pose[1, 1]), _F(pose[2, 1])),
         (_F(pose[0, 2]), _F(pose[1, 2]), _F(pose[2, 2])),
-        (_F(pose[0, 3] - origin[0]), _F(pose[1, 3] - origin[1]), _F(pose[2, 3] - origin[2])),
+        (_F(x), _F(y), _F(z)),
     )
 
 
@@ -167,18 +203,19 @@ def _match(work: Floats, i: int, frame: _Frame) -> tuple[Vector, Vector, float, 
 
 
 @inline
-def _normal_equations(work: Floats, count: int, frame: _Frame, width: float, system: Floats) -> None:
+def _normal_equations(work: Floats, count: int, frame: _Frame, width: float, resize: bool, system: Floats) -> None:
     for i in range(count):
         point, plane, gap, cosine, area = _match(work, i, frame)
         root_weight = cosine * np.sqrt(area) / (_F(1) + gap * gap / (width * width))
-        terms = (*cross(point, plane), *plane, gap)
-        for k in range(7):
+        terms = (*cross(point, plane), *plane, work[_OFFSET, i], gap)
+        for k in range(8):
             work[_TERMS + k, i] = root_weight * terms[k]
-    for a in range(6):
-        for b in range(a, 7):
+    for a in range(_GAP):
+        for b in range(a, _GAP + 1):
             total = _F(0)
-            for i in range(count):
-                total += work[_TERMS + a, i] * work[_TERMS + b, i]
+            if resize or (a != _GROWTH and b != _GROWTH):
+                for i in range(count):
+                    total += work[_TERMS + a, i] * work[_TERMS + b, i]
             system[a, b] = total
 
 
@@ -198,27 +235,27 @@ def _score(work: Floats, count: int, frame: _Frame, table: Floats) -> tuple[floa
 @inline
 def _solve(system: Floats) -> None:
     """Solve damped normal equations, given as an upper triangle and a last column, into that column."""
-    for a in range(6):
-        system[a, a] += 1e4 if a < 3 else 10.0
-    for a in range(6):
-        for b in range(a + 1, 6):
+    for a in range(_GAP):
+        system[a, a] += _DAMPING[a]
+    for a in range(_GAP):
+        for b in range(a + 1, _GAP):
             factor = system[a, b] / system[a, a]
-            for k in range(b, 7):
+            for k in range(b, _GAP + 1):
                 system[b, k] -= factor * system[a, k]
-    for a in range(5, -1, -1):
-        for b in range(a + 1, 6):
-            system[a, 6] -= system[a, b] * system[b, 6]
-        system[a, 6] /= system[a, a]
+    for a in range(_GAP - 1, -1, -1):
+        for b in range(a + 1, _GAP):
+            system[a, _GAP] -= system[a, b] * system[b, _GAP]
+        system[a, _GAP] /= system[a, a]
 
 
 @inline
-def _move(pose: Floats, system: Floats) -> None:
+def _move(pose: Floats, size: float, system: Floats) -> None:
     """Apply the solved step: a small rotation, as a unit quaternion, and a shift, both in the face's frame."""
-    w = 1 / np.sqrt(1 + (system[0, 6] ** 2 + system[1, 6] ** 2 + system[2, 6] ** 2) / 4)
-    qx, qy, qz = -w * system[0, 6] / 2, -w * system[1, 6] / 2, -w * system[2, 6] / 2
+    w = 1 / np.sqrt(1 + (system[0, _GAP] ** 2 + system[1, _GAP] ** 2 + system[2, _GAP] ** 2) / 4)
+    qx, qy, qz = -w * system[0, _GAP] / 2, -w * system[1, _GAP] / 2, -w * system[2, _GAP] / 2
     for k in range(3):
         x, y, z = pose[k, 0], pose[k, 1], pose[k, 2]
-        pose[k, 3] += x * system[3, 6] + y * system[4, 6] + z * system[5, 6]
+        pose[k, 3] += size * (x * system[3, _GAP] + y * system[4, _GAP] + z * system[5, _GAP])
         tx, ty, tz = 2 * (qy * z - qz * y), 2 * (qz * x - qx * z), 2 * (qx * y - qy * x)
         pose[k, 0] = x + w * tx + qy * tz - qz * ty
         pose[k, 1] = y + w * ty + qz * tx - qx * tz

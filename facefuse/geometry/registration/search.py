@@ -1,35 +1,29 @@
-"""Find the face in a scan of unknown units and orientation, without landmarks."""
+"""Find the face in a scan of unknown scale and orientation, without landmarks."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import islice, product
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from facefuse.arrays import Bools, Floats
-from facefuse.geometry import template
-from facefuse.geometry.mesh import Mesh, number_rows, submesh, triangles_among
+from facefuse.geometry.mesh import Mesh, submesh, triangles_among
 from facefuse.geometry.registration import icp
-from facefuse.geometry.registration.patches import Patches, sample
-from facefuse.geometry.registration.surroundings import surroundings
-from facefuse.geometry.rotations import turn
+from facefuse.geometry.registration.patches import sample
+from facefuse.geometry.registration.sweep import Sweep
+from facefuse.geometry.registration.targets import brow_and_nose
+from facefuse.geometry.registration.views import Fit, View
 from facefuse.geometry.triangulate import triangulate_cloud
 from facefuse.geometry.vectors import applied, dot, minus, row, set_row
 from facefuse.kernel import kernel
 
-# Spheres, boxes and random hills score under NO_FACE. A head the wrong way up may reach _LIKELY, but not _SURE.
-NO_FACE, _LIKELY, _SURE = 0.18, 0.23, 0.32
-# At this score the first few nose candidates are enough.
-_CLEAR = 0.38
-_CANDIDATES = 60
-# With more patches than this, most of the scan is a room, and only those near a candidate are looked at.
-_SCENE = 8000
-_FACE_AREA_MM2 = 27000.0
-_STARTS = np.array([turn(yaw, pitch) for yaw in (0, -35, 35, -70, 70) for pitch in (0, -32, 32)])
-# The six axes that a scanner might look along, the usual one first, and the four ways up.
-_SIDES = (turn(), turn(180), turn(0, -90), turn(0, 90), turn(90), turn(-90))
-_ROLLS = (turn(), turn(roll=180), turn(roll=90), turn(roll=-90))
+# From a small child's face to the largest adult's, where the mean adult's is 1.
+HUMAN_SIZES = (0.7, 1.25)
+# A unit that is known is believed over a wider range, which has room for an infant.
+_BELIEVABLE_SIZES = (0.55, 1.4)
+# The sizes of faces, and of the mean face that is fitted to them. It is the same for all adults.
+_FITTED_SIZES = ((0.55, 0.78, 0.85, 1.18, 1.25, 1.4), (0.55, 0.78, 1.0, 1.0, 1.25, 1.4))
+# Below this score, the size that fits best says little.
+_MEASURABLE = 0.3
 
 
 class Pose(NamedTuple):
@@ -40,6 +34,7 @@ class Pose(NamedTuple):
     origin: Floats  # where the mean face's nose tip falls
     nose: Floats
     fit: float
+    scale_is_estimated: bool = False  # the face was given the mean face's size, so its own is unknown
 
     def frontal(self, vertices: Floats) -> Floats:
         """Vertices of the scan in the face's own frame, in millimetres."""
@@ -47,37 +42,31 @@ class Pose(NamedTuple):
 
 
 def find_face(
-    scan: Mesh, scales: Sequence[float] = (1.0,), nose_mm: Floats | None = None, from_front: bool = False
+    scan: Mesh,
+    scales: Sequence[float] = (1.0,),
+    nose_mm: Floats | None = None,
+    from_front: bool = False,
+    any_scale: bool = False,
 ) -> Pose | None:
     """The best fit of the mean face, or None if there is no face.
 
-    Each scale is tried in the usual orientation before any other orientation is. `from_front` says that the scanner
-    is known to look down -z. With `nose_mm` the fit starts there, and is accepted whatever its score.
+    `scales` are the millimetres per unit that the scan might be in. If none gives the face a human size, then with
+    `any_scale` the scale is estimated, and without it there is no face. `from_front` says that the scanner is known to
+    look down -z. With `nose_mm` the fit starts there, and is accepted whatever its score.
     """
-    best, best_rank = None, 0.0
-    sampled: dict[tuple[float, int], Patches] = {}
-    for roll, side, scale in product(range(len(_ROLLS)), range(1 if from_front else len(_SIDES)), scales):
-        # Once something looks like a face, only an obvious one in the same units can replace it.
-        hurry = best is not None and best.fit > _LIKELY
-        if best and hurry and scale != best.scale:
-            continue
-        if (scale, side) not in sampled:
-            sampled[scale, side] = _patches(scan, scale * _SIDES[side])
-        view = _ROLLS[roll] @ _SIDES[side]
-        nose = None if nose_mm is None else view @ nose_mm
-        matrix, fit = _search(sampled[scale, side].turned(_ROLLS[roll]), nose, hurry)
-        # Among so many unlikely views, one will fit by luck; it has to do clearly better.
-        is_usual = roll == 0 and side == 0
-        rank = fit if is_usual or fit > _CLEAR else fit - 0.07
-        if rank > best_rank:
-            matrix = view.T @ matrix
-            best = Pose(scale, rotation=matrix[:, :3], origin=matrix[:, 3], nose=matrix[:, 3], fit=fit)
-            best_rank = rank
-        if best_rank > _SURE:
-            break
-    if best and (best_rank > NO_FACE or nose_mm is not None):
-        return _polish(scan, best)
-    return None
+    sweep = Sweep(scan, scales, from_front)
+    if nose_mm is not None:
+        fit = sweep.around(nose_mm)
+        return _polished(scan, fit._replace(size=1.0)) if fit else None
+    fit = sweep.search(any_scale)
+    if fit is None:
+        return None
+    life_size = fit.scale / fit.size
+    low, high = HUMAN_SIZES if any_scale else _BELIEVABLE_SIZES
+    for scale in scales:
+        if low <= scale / life_size <= high or (scale == fit.scale and fit.score < _MEASURABLE):
+            return _polished(scan, fit.at_scale(scale))
+    return _to_life_size(scan, fit) if any_scale else None
 
 
 def crop(scan: Mesh, pose: Pose, radius_mm: float) -> Mesh:
@@ -109,84 +98,21 @@ def _moved(vertices: Floats, matrix: Floats, shift: Floats, radius: float) -> tu
     return moved, near
 
 
-@cache
-def _mean_face() -> icp.Target:
-    x, y = icp.target_xy()
-    inside = template.oval(x, y) < 0.985
-    # Hair covers the top of the forehead, and the mouth and jaw move.
-    trust = inside * np.interp(y, [-60, -15, 65, 100], [0.5, 1, 1, 0.3])
-    return icp.Target.from_depth(template.mean_face(x, y), trust, _FACE_AREA_MM2)
+def _to_life_size(scan: Mesh, fit: Fit) -> Pose:
+    """Scale the face to the mean face. Sampling it again at that scale forgets the scale at which it was found."""
+    for _ in range(2):
+        fit = View.head_on(scan, fit).resized(fit) or fit
+    return _polished(scan, fit.at_scale(fit.scale / fit.size))._replace(scale_is_estimated=True)
 
 
-def _patches(scan: Mesh, transform: Floats) -> Patches:
-    vertices = scan.vertices if (transform == np.eye(3)).all() else scan.vertices @ transform.T
-    if len(scan.triangles):
-        return sample(Mesh(vertices, scan.triangles), 7.0)
-    _, thinned = np.unique(number_rows(np.floor(vertices / 3.0).astype(np.int64)), return_index=True)
-    return sample(triangulate_cloud(vertices[thinned]), 7.0)
-
-
-def _search(patches: Patches, nose: Floats | None, hurry: bool = False) -> tuple[Floats, float]:
-    """Start from each nose candidate in each orientation, and refine the best."""
-    source = None
-    is_scene = len(patches.points) > _SCENE
-    best, best_fit = np.eye(3, 4), 0.0
-    batches = _nose_candidates(patches) if nose is None else iter([(nose[None], len(_STARTS))])
-    for noses, keep in islice(batches, 2 if hurry else None):
-        if source is None or is_scene:
-            source = icp.Source.from_patches(patches.near(noses, 140.0) if is_scene else patches)
-            sparse = source.larger_than(25)
-        starts = np.empty((len(noses), len(_STARTS), 3, 4))
-        starts[..., :3], starts[..., 3] = _STARTS, noses[:, None]
-        poses, fits = icp.refine(sparse, _mean_face(), starts.reshape(-1, 3, 4), (20, 14, 10, 8))
-        poses, fits = icp.refine(source, _mean_face(), _best(poses, fits, keep), (8,) * 4 + (6,) * 8)
-        if keep > 20 and max(best_fit, fits.max(initial=0)) < _SURE:
-            poses, fits = _resized(source, _best(poses, fits, 12))
-        is_upright, faces_away = poses[:, 1, 1] > 0.3, poses[:, 2, 2] <= -0.25
-        fits *= is_upright & ~faces_away
-        if nose is not None:
-            fits *= np.linalg.norm(poses[:, :, 3] - nose, axis=1) < 25
-        if fits.max(initial=0) > best_fit:
-            best, best_fit = poses[fits.argmax()], float(fits.max())
-        if best_fit > _CLEAR:
-            break
-    return best, best_fit
-
-
-def _best(poses: Floats, fits: Floats, count: int) -> Floats:
-    return poses[np.argsort(-fits, kind="stable")[:count]]
-
-
-def _resized(source: icp.Source, poses: Floats) -> tuple[Floats, Floats]:
-    """Refine again with a smaller and a larger mean face too, for a head of unusual size."""
-    found = []
-    for size in 0.88, 1.0, 1.14:
-        moved, fits = icp.refine(source.shrunk(size), _mean_face(), poses / (1, 1, 1, size), (8,) * 4 + (6,) * 6)
-        found.append((moved * (1, 1, 1, size), fits))
-    return np.concatenate([poses for poses, _ in found]), np.concatenate([fits for _, fits in found])
-
-
-def _nose_candidates(patches: Patches) -> Iterator[tuple[Floats, int]]:
-    """Growing batches of the points that stand out most, at least 14 mm apart, and how many fits of each to refine."""
-    around = surroundings(patches, patches.points, 24.0)
-    height = np.einsum("ij,ij->i", patches.points - around.points, around.normals)
-    height[around.areas < 400] = -np.inf
-    points = patches.points[np.argsort(-height, kind="stable")[: 12 * _CANDIDATES]]
-    for size, keep in (1, 3), (5, 8), (_CANDIDATES - 6, 40):
-        batch: list[Floats] = []
-        while len(points) and len(batch) < size:
-            batch.append(points[0])
-            offsets = points - points[0]
-            points = points[np.einsum("ij,ij->i", offsets, offsets) > 14.0**2]
-        yield np.reshape(batch, (-1, 3)), keep
-
-
-def _polish(scan: Mesh, pose: Pose) -> Pose:
+def _polished(scan: Mesh, fit: Fit) -> Pose:
     """Fit again on a finer sample taken in the face's own frame, where the scan's orientation no longer matters."""
-    patches = sample(crop(scan, pose, 115.0), 4.0)
+    size = float(np.interp(fit.size, *_FITTED_SIZES))
+    pose = Pose(fit.scale, fit.rotation, fit.origin, fit.origin, fit.score)
+    patches = sample(crop(scan, pose, 115.0 * size), 4.0)
     source = icp.Source.from_patches(patches, with_relief=False)
-    (correction,), _ = icp.refine(source, _mean_face(), np.eye(3, 4)[None], (6,) * 8)
-    turning, shift = correction[:, :3], correction[:, 3]
+    (correction,), _ = icp.refine(source, brow_and_nose(), size * np.eye(3, 4)[None], (8,) * 8)
+    turning, shift = correction[:, :3] / size, correction[:, 3]
     points = (patches.points - shift) @ turning
     # The tip is the foremost spot near the mean face's own.
     near = points[np.linalg.norm(points, axis=1) < 25]
