@@ -99,3 +99,19 @@ def test_multiple_features(outside):
     cli("evaluate", "--set", f"dataset.features={{{tables}}}", "--set", "protocol.train=10")
     accuracy = results()["accuracy"]
     assert accuracy["dt"] >= 0.94 and accuracy["dt"] > accuracy[:3].max()
+
+
+def test_phone_frames_match_each_other_and_nobody_else(outside):
+    camera = "--set", "dataset.depth={fx: 298.6, scale: 1000}"
+    first, *others = sorted(
+        path for path in outside.glob("truedepth/*") if path.suffix in (".npy", ".tif", ".tiff", ".png")
+    )
+    lines = json_lines("match", first, *others, outside / "heads/james.obj", *camera)
+    assert [line["accepted"] for line in lines] == [True, True, False]
+
+
+def test_a_model_from_another_sensor_keeps_other_people_out(outside, faces):
+    cli("train", "-c", "best", "-i", faces, "--set", "ratios=[100]", "--model", "m.model")
+    first, *others = sorted(outside.glob("rap3df-v1/*/0_front.png"))
+    lines = json_lines("match", first, *others, "--model", "m.model", "--set", "dataset.depth.fx=365")
+    assert len(lines) == 37 and sum(line["accepted"] for line in lines) <= 1

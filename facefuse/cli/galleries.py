@@ -115,7 +115,7 @@ def _added(known: "Gallery | None", path: Path, model: Path | None, subject: str
     from facefuse.config.schema import PIPELINE
     from facefuse.datasets.dataset import Dataset, ScanFile
     from facefuse.experiment.datasets import open_dataset
-    from facefuse.features.face_model import POOR_QUALITY
+    from facefuse.geometry.quality import POOR_QUALITY
     from facefuse.recognition.gallery import Gallery
     from facefuse.recognition.provenance import pipeline_settings
 
@@ -224,7 +224,7 @@ def _ask(
                 printable(f"{scan}: {verdict} (score {found.candidates[0][1]:.2f}, threshold {found.threshold:.2f})")
             )
         else:
-            click.echo(printable(f"{scan}: refused, {found.status}"))
+            click.echo(printable(f"{scan}: refused, {found.status}. {found.reason}".strip()))
     fail_if_unreadable(statuses)
 
 

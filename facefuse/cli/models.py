@@ -38,19 +38,19 @@ def match(scan: Path, others: tuple[Path, ...], model_path: Path | None, far: fl
     load_options = model.config.model_copy(update={"dataset": config.dataset}).load_options
     announce_compiling()
     first_status, first = model.encode_scan(ScanFile(scan), load_options)
-    fail_if_unreadable([(str(scan), first_status)])
+    fail_if_unreadable([(str(scan), first_status.status)])
     threshold, statuses = model.threshold(far), []
     for other in others:
         status, second = model.encode_scan(ScanFile(other), load_options)
-        statuses.append((str(other), status))
+        statuses.append((str(other), status.status))
         score = model.compare_templates(first, second) if first and second else None
         accepted = score is not None and score > threshold
-        faulty, status = (scan, first_status) if first_status != OK else (other, status)
+        faulty, (outcome, reason) = (scan, first_status) if first_status.status != OK else (other, status)
         if as_json:
-            facts = {"status": status, "score": score, "threshold": threshold, "accepted": accepted}
+            facts = {"status": outcome, "score": score, "threshold": threshold, "accepted": accepted}
             print_json({"path": str(scan), "other": str(other), **facts})
         elif score is None:
-            click.echo(printable(f"{scan} and {other}: not compared; {faulty}: {status}"))
+            click.echo(printable(f"{scan} and {other}: not compared; {faulty}: {outcome}. {reason}".strip()))
         else:
             verdict = "the same person" if accepted else "no match"
             click.echo(printable(f"{scan} and {other}: {verdict} (score {score:.2f}, threshold {threshold:.2f})"))
@@ -86,7 +86,7 @@ def train(path: Path) -> None:
     training_ids = set(trained_on.ids)
     for scan, detection in zip(dataset.ids, study.scans.detections if dataset.sources else (), strict=False):
         if scan in training_ids and detection.status != OK:
-            say(f"Left out {scan}: {detection.status}")
+            say(f"Left out {scan}: {detection.explained}")
     origin = "synthetic faces" if dataset.synthetic else "scans" if dataset.sources else "samples"
     say(
         f"Learnt from {len(model.trainings[0].rows):,} {origin} of {len(set(trained_on.subjects)):,} people. "

@@ -137,6 +137,8 @@ def _describe(facts: dict[str, Any]) -> str:
     if facts["nose"] is not None:
         lines.append("  nose tip at ({:.1f}, {:.1f}, {:.1f}) mm".format(*facts["nose"]))
         lines.append("  yaw {yaw:.0f}°, pitch {pitch:.0f}°, roll {roll:.0f}°; fit {fit:.2f}".format(**facts))
+    if facts["quality"] is not None:
+        lines.append(f"  quality {facts['quality']:.0f} of 100")
     return "\n".join(lines)
 
 

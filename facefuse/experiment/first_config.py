@@ -86,10 +86,13 @@ def _find_units(dataset: Dataset, depth: Depth) -> list[str]:
     for source in dataset.sources[:: max(len(dataset.sources) // _LOOKED_AT, 1)][:_LOOKED_AT]:
         try:
             scan = source.read("auto", depth.camera)
-            face = find_face(scan.mesh, scan.scales, from_front=scan.from_front)
+            face = find_face(scan.mesh, scan.scales, from_front=scan.from_front, any_scale=scan.any_scale)
         except FacefuseError:
             face = None
-        units.append(units_of(face.scale) if face else "")
+        if face and face.scale_is_estimated:
+            units.append("an estimated scale")
+        else:
+            units.append(units_of(face.scale) if face else "")
     return units
 
 
@@ -101,7 +104,7 @@ def _dataset_section(layout: Layout, target: Path, depth: Depth) -> list[str]:
         lines.append(f"  pattern: '{layout.pattern}'    # a file's subject is {subject}")
     if layout.exclude:
         lines.append(f"  exclude: {_on_one_line(list(layout.exclude))}")
-    lines.append("  units: auto    # each scan's are found from its face; or mm, cm, m")
+    lines.append("  units: auto    # each scan's are found from its face; or mm, cm, m, in, or millimetres per unit")
     if depth.camera.is_known:
         lines.append(f"  depth: {_on_one_line(depth.model_dump(exclude_defaults=True))}    # scale is mm per count")
     return [*lines, "  skip_unreadable: false    # true counts a damaged file as a failure, instead of stopping"]

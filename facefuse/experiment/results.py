@@ -107,6 +107,7 @@ def scans_table(dataset: Dataset, detections: Sequence[Detection]) -> pd.DataFra
                 "synthetic": dataset.synthetic,
                 "scale": face.scale if face else np.nan,
                 "scale_estimated": bool(face and face.scale_is_estimated),
+                "quality": detection.quality,
                 "reason": detection.reason,
             }
         )

@@ -63,7 +63,7 @@ class Descriptor(NamedTuple):
 
 
 def _observation(face: "Face") -> Floats:
-    return head_fit.observe(face.mesh)
+    return head_fit.observe(face.mesh, size_is_known=not face.scale_is_estimated)
 
 
 DESCRIPTORS: dict[str, Descriptor] = {}  # those of plug-ins

@@ -26,9 +26,14 @@ class Detection(NamedTuple):
     triangles: int = 0
     pose: Pose | None = None
     signature: Sequence[float] = ()  # the count, mean and bounds of the vertices, in any file format
-    quality: float = np.nan
+    quality: float = np.nan  # from 0 to 100; see `geometry.quality`
     noise_codes: Sequence[str] = ()  # see `faces.copies`; only the scans of a dataset have them
     reason: str = ""  # why there is no face
+
+    @property
+    def explained(self) -> str:
+        """The status, with its reason if it has one."""
+        return f"{self.status}. {self.reason}" if self.reason else self.status
 
     @classmethod
     def from_facts(cls, facts: Sequence[Any]) -> "Detection":

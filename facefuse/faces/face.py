@@ -8,6 +8,7 @@ from functools import cached_property
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError, suggest
 from facefuse.faces.options import RenderOptions
+from facefuse.geometry import quality
 from facefuse.geometry.grid import shared_grid
 from facefuse.geometry.images import IMAGE_KINDS, View
 from facefuse.geometry.mesh import Mesh
@@ -67,6 +68,14 @@ class Face:
     def is_in_view(self) -> bool:
         """Whether any of the mesh falls in the images. If not, the face has no features."""
         return bool(self.view.seen.any())
+
+    @property
+    def quality(self) -> float:
+        """From 0 to 100: how well the scan shows the face. Poor scans cause most errors."""
+        is_at_hand = not self.registered or (self.options.crop_mm, self.ratio) == (quality.RADIUS_MM, 100)
+        return quality.quality_of(
+            self.mesh if is_at_hand else crop(self.scan, self.pose, quality.RADIUS_MM), self.pose.fit
+        )
 
     def simplified(self, ratio: float) -> "Face":
         """The face with `ratio` per cent of its triangles."""

@@ -33,7 +33,18 @@ def inspect_scan(
     facts: dict[str, Any] = {
         "path": str(path),
         **dict.fromkeys(
-            ("vertices", "triangles", "units", "scale", "scale_estimated", "status", "reason", "nose", "rotvec")
+            (
+                "vertices",
+                "triangles",
+                "units",
+                "scale",
+                "scale_estimated",
+                "status",
+                "reason",
+                "quality",
+                "nose",
+                "rotvec",
+            )
         ),
     }
     try:
@@ -54,10 +65,11 @@ def inspect_scan(
         facts |= {"scale": scale, "scale_estimated": detection.pose.scale_is_estimated}
     if detection.pose and load_options.register:
         facts |= _pose_facts(detection.pose)
+    if face := face_of(source, scan, detection, load_options, render_options):
+        facts["quality"] = face.quality
     if not with_pictures:
         return Inspection(facts)
     whole = whole_scan(scan, detection, 240)
-    face = face_of(source, scan, detection, load_options, render_options)
     if face is None:
         return Inspection(facts, whole)
     return Inspection(facts, whole, shade(face.mesh, FACE_WINDOW, 160), face.images())

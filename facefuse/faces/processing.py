@@ -93,7 +93,7 @@ def process_scan(
     detection = known or detect(scan, source, load_options)
     face = face_of(source, scan, detection, load_options, render_options)
     if face and not known:
-        detection = detection._replace(noise_codes=noise_codes(face, scan, load_options))
+        detection = detection._replace(quality=face.quality, noise_codes=noise_codes(face, scan, load_options))
     if face and occlusion:
         face = _occluded(face, occlusion, scan.from_front)
     marks.append(time.perf_counter())

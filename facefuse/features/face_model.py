@@ -15,7 +15,6 @@ from facefuse.features.adaptation import Population, adapt
 from facefuse.geometry.head_fit import FACE, FEATURES, HEAD
 
 STATISTICS_SIZE = 2 * FEATURES
-POOR_QUALITY = 40.0
 
 # These settings were tuned on real Kinect scans (RAP3DF).
 # The share of a component's variance that no number of scans removes, since their errors are partly the same.
@@ -28,7 +27,6 @@ _WEIGHT, _KNEE = 0.35, 8.0
 _ALLOWANCE, _ALLOWANCE_NATS = 2.8, 5.0
 # Strangers pass a calibrated ratio of r at most once in r times. In practice it is about this many times rarer.
 _RARITY = 8.0
-_QUALITY_NATS = 40.0
 _BLOCK = 512  # templates at a time, which stay in the processor's cache
 
 
@@ -77,11 +75,6 @@ class FaceModel:
     def identity(self, statistics: Floats) -> Floats:
         """(scans, components) posterior means, for fusion at the level of features."""
         return _beliefs(statistics, HEAD).means
-
-    def quality(self, statistics: Floats) -> Floats:
-        """From 0 to 100, by how much a scan or template says of its person. Under `POOR_QUALITY`, errors are common."""
-        nats = _beliefs(statistics, HEAD).nats() + 2 * _beliefs(statistics, FACE).nats()
-        return -100 * np.expm1(-nats / _QUALITY_NATS)
 
     def threshold(self, far: float, candidates: int = 1) -> float:
         """The score that a stranger's best match among so many templates passes about this often, or less."""

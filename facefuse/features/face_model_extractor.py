@@ -12,6 +12,7 @@ class FaceModelExtractor(Extractor):
     """Adapts the model to the training scans, if there are any. Its features are the posterior means of identity."""
 
     def fit(self, training: TrainingSet, rows: Ints) -> Self:
+        self.is_adapted_ = len(rows) > 0
         self.model_ = FaceModel.built_in().adapted(training.data[rows], training.labels[rows])
         self.training_features_ = self.transform(training.data)
         return self
@@ -26,8 +27,9 @@ class FaceModelExtractor(Extractor):
         return self.model_.compare(probes, templates)
 
     def to_arrays(self) -> dict[str, Floats]:
-        return self.model_.to_arrays()
+        return self.model_.to_arrays() if self.is_adapted_ else {}
 
     def restore(self, arrays: Mapping[str, Floats]) -> Self:
-        self.model_ = FaceModel.from_arrays(arrays)
+        self.is_adapted_ = bool(arrays)
+        self.model_ = FaceModel.from_arrays(arrays) if arrays else FaceModel.built_in()
         return self

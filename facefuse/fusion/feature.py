@@ -13,6 +13,7 @@ from facefuse.fusion.matchers import cosine, squared_distances
 from facefuse.fusion.trials import Development, Method, Trial
 
 _RIDGE = 0.5
+_SVM_PENALTY = 15.0  # over all the examples together, so that more of them do not change the scale of the margins
 
 
 class Single(Method):
@@ -186,7 +187,9 @@ def svm_outputs(examples: Floats, labels: Ints, probes: Floats) -> Floats:
     from sklearn.svm import LinearSVC
 
     with warnings.catch_warnings(action="ignore"):  # about classes with one scan
-        machine = LinearSVC(C=0.1, class_weight="balanced", random_state=0).fit(examples, labels)
+        machine = LinearSVC(C=_SVM_PENALTY / len(examples), class_weight="balanced", random_state=0).fit(
+            examples, labels
+        )
     margins = machine.decision_function(probes)
     return margins if margins.ndim == 2 else np.column_stack([-margins, margins])
 

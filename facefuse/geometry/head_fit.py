@@ -39,6 +39,7 @@ _FEWEST_POINTS = 100
 _CLUTTER_MM = 35.0
 # How far off the registration may be.
 _SHIFT_MM, _TURN_RADIANS = 10.0, 0.15
+_SIZE_DOUBT = 0.1  # as a share, where the scale was estimated from the face
 # The settings from here on were tuned on real Kinect scans (RAP3DF).
 # The errors of neighbouring points are alike, so each counts as this many times noisier than it looks.
 _DENSE_INFLATION, _COARSE_INFLATION = 1.3, 3.3
@@ -59,6 +60,7 @@ class Capture(NamedTuple):
     radii: Floats
     view: Floats  # the unit vector towards the sensor
     spacing_mm: float  # between vertices
+    size_is_known: bool = True  # if not, it says nothing of the person
 
     @property
     def coarseness(self) -> float:
@@ -94,11 +96,11 @@ class _Residuals(NamedTuple):
         return _Residuals(self.seen[chosen], *(values[..., chosen] for values in self[1:]))
 
 
-def observe(mesh: Mesh) -> Floats:
+def observe(mesh: Mesh, size_is_known: bool = True) -> Floats:
     """All that the face model needs of a frontal mesh, as `OBSERVATION_SIZE` numbers; NaN if it shows too little."""
     if not len(mesh.triangles):
         return np.full(OBSERVATION_SIZE, np.nan, np.float32)
-    return observation_of(capture_of(mesh), built_in_head())
+    return observation_of(capture_of(mesh)._replace(size_is_known=size_is_known), built_in_head())
 
 
 def observation_of(capture: Capture, head: HeadModel) -> Floats:
@@ -126,12 +128,14 @@ def capture_of(mesh: Mesh) -> Capture:
 def fit_head(capture: Capture, head: HeadModel) -> HeadFit | None:
     """Robust Gauss-Newton steps on shape and pose together; None if the scan shows too little of the head."""
     count = head.components.shape[2]
-    # After the shape's coefficients come one for the strength of the sensor's bias, and six for a step in the pose.
-    coefficients, prior = np.zeros(count + 7, np.float32), np.ones(count + 7, np.float32)
+    # After the shape's coefficients come the strength of the sensor's bias, the size, and six for a step in pose.
+    coefficients, prior = np.zeros(count + 8, np.float32), np.ones(count + 8, np.float32)
     rotation, shift = np.eye(3, dtype=np.float32), np.zeros(3, np.float32)
     bias_mm = capture.coarseness * np.clip(head.sensor_bias @ bias_terms(capture.view, capture.spacing_mm), -8, 8)
+    size_doubt = 0.0 if capture.size_is_known else _SIZE_DOUBT
     for stride in (*_STRIDES, None):
         points = head.mean + (head.components.reshape(-1, count) @ coefficients[:count]).reshape(-1, 3).T
+        points *= 1 + size_doubt * coefficients[count + 1]
         gaps = gaps_mm(capture.radii, rotation @ points + shift[:, None])
         if np.count_nonzero(np.abs(gaps) < _CLUTTER_MM) < _FEWEST_POINTS:
             return None
@@ -139,7 +143,7 @@ def fit_head(capture: Capture, head: HeadModel) -> HeadFit | None:
         residuals = _residuals(head, points, gaps, offsets_mm, capture._replace(view=capture.view @ rotation))
         if stride is None:
             break
-        information, pull = _normal_equations(head, residuals.among(np.s_[::stride]), bias_mm)
+        information, pull = _normal_equations(head, residuals.among(np.s_[::stride]), bias_mm, size_doubt)
         root = _inverse_root(stride * information + np.diag(prior))
         coefficients = stride * (root @ (pull + information @ coefficients)) @ root
         prior = _strengths(coefficients, np.square(root).sum(axis=0), prior)
@@ -153,7 +157,9 @@ def fit_head(capture: Capture, head: HeadModel) -> HeadFit | None:
         return Posterior((root @ (pull + information @ coefficients)) @ root[:, HEAD], root[:, HEAD].T @ root[:, HEAD])
 
     on_face = head.on_face[residuals.seen]
-    face, rest = (_normal_equations(head, residuals.among(chosen), bias_mm) for chosen in (on_face, ~on_face))
+    face, rest = (
+        _normal_equations(head, residuals.among(chosen), bias_mm, size_doubt) for chosen in (on_face, ~on_face)
+    )
     return HeadFit(posterior(face[0] + rest[0], face[1] + rest[1]), posterior(*face), capture.view @ rotation)
 
 
@@ -178,7 +184,9 @@ def _residuals(head: HeadModel, points: Floats, gaps: Floats, offsets_mm: Floats
     return _Residuals(seen, points[:, seen], normals[:, seen], errors[seen], weights.astype(np.float32))
 
 
-def _normal_equations(head: HeadModel, residuals: _Residuals, bias_mm: Floats) -> tuple[Floats, Floats]:
+def _normal_equations(
+    head: HeadModel, residuals: _Residuals, bias_mm: Floats, size_doubt: float
+) -> tuple[Floats, Floats]:
     """JᵀJ and Jᵀe of the weighted errors."""
     seen, points, normals, errors, weights = residuals
     weighted = np.ascontiguousarray((normals * weights).T)
@@ -186,6 +194,7 @@ def _normal_equations(head: HeadModel, residuals: _Residuals, bias_mm: Floats) -
         [
             (weighted[:, None] @ head.components[seen])[:, 0],
             _BIAS_DOUBT * bias_mm[seen] * weights,
+            size_doubt * (points.T * weighted).sum(axis=1),
             _SHIFT_MM * weighted,
             _TURN_RADIANS * np.cross(points.T, weighted),
         ]

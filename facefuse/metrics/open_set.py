@@ -17,7 +17,7 @@ def tail_threshold(impostor: Floats, fmr: float) -> float:
     excess = impostor[impostor > base] - base  # ties, as among votes, may leave fewer than were asked for
     if fmr * len(impostor) >= len(excess):
         return counted
-    return float(base + excess.mean() * np.log(len(excess) / (fmr * len(impostor))))
+    return max(counted, float(base + excess.mean() * np.log(len(excess) / (fmr * len(impostor)))))
 
 
 def identification_threshold(impostor: Floats, fpir: float, gallery_size: int) -> float:

@@ -42,6 +42,7 @@ class Match(NamedTuple):
     status: str
     candidates: list[tuple[str, float]]  # best first
     threshold: float
+    reason: str = ""  # why no face was found
 
     @property
     def subject(self) -> str | None:
@@ -148,7 +149,7 @@ class Gallery:
         taken, left_out, usable = [], [], has_values(sets)
         for scan, (name, subject, detection) in enumerate(zip(dataset.ids, dataset.subjects, detections, strict=True)):
             if not usable[scan]:
-                left_out.append((name, TOO_LITTLE if detection.status == OK else detection.status))
+                left_out.append((name, TOO_LITTLE if detection.status == OK else detection.explained))
             elif (owner := self.scans.owner_of(detection)) is None:
                 taken.append(scan)
             elif owner == subject:
@@ -253,9 +254,9 @@ class Gallery:
     def _match(self, path: Path, far: float, candidates: int, reading: DatasetConfig | None) -> Match:
         (model, templates), people = self._ready, list(self.people)
         threshold = model.threshold(far, candidates)
-        status, probe = model.encode_scan(ScanFile(path), self._load_options(reading or self.config.dataset))
+        (status, reason), probe = model.encode_scan(ScanFile(path), self._load_options(reading or self.config.dataset))
         if probe is None:
-            return Match(status, [], threshold)
+            return Match(status, [], threshold, reason)
         scores = model.recognizer.scores(templates, probe)[0]
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))]
         return Match(status, [(people[person], float(scores[person])) for person in order], threshold)

@@ -40,6 +40,13 @@ class TrainedOn(NamedTuple):
     digests: Sequence[str] = ()
 
 
+class Status(NamedTuple):
+    """Whether a scan gave a template, as in scans.csv."""
+
+    status: str
+    reason: str = ""
+
+
 class StoredTraining(NamedTuple):
     """The extractors of one ratio with their cross-validation, from which an experiment can fit any fusion method."""
 
@@ -135,7 +142,7 @@ class Model:
         vectors = feature_vectors(face, self.config.render_options, self.config.ratios[0])
         return self.encode({name: vector[None] for name, vector in vectors.items()})
 
-    def encode_scan(self, source: Source, load_options: LoadOptions) -> tuple[str, Encoded | None]:
+    def encode_scan(self, source: Source, load_options: LoadOptions) -> tuple[Status, Encoded | None]:
         """A scan's status, and its template if it has a face."""
         self.check_usable_on_scans()
         ratio = self.config.ratios[0]
@@ -143,8 +150,9 @@ class Model:
         sets = {kind: as_columns(image[None]) for kind, image in result.images.get(ratio, {}).items()}
         sets |= {name: vector[None] for name, vector in result.descriptors.get(ratio, {}).items()}
         if sets and has_values(sets)[0]:
-            return OK, self.encode(sets)
-        return TOO_LITTLE if result.detection.status == OK else result.detection.status, None
+            return Status(OK), self.encode(sets)
+        status, reason = result.detection.status, result.detection.reason
+        return Status(TOO_LITTLE if status == OK else status, reason), None
 
     def encode(self, sets: Sets) -> Encoded:
         """The template of each scan, from its raw feature sets."""

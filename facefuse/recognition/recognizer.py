@@ -5,16 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from facefuse.arrays import Floats
-from facefuse.fusion.specification import SystemSpec, TrainingSettings
+from facefuse.features.face_model import FaceModel
+from facefuse.fusion.specification import FACE_MODEL, SystemSpec, TrainingSettings
+from facefuse.geometry.images import IMAGE_KINDS
 from facefuse.io.archives import Stored
-from facefuse.metrics.calibration import Calibration, Policy, calibrate
+from facefuse.metrics.calibration import Calibration, calibrate
 from facefuse.metrics.open_set import identification_threshold
 from facefuse.metrics.rates import Scores
 from facefuse.recognition.channels import Encoded
 from facefuse.recognition.development import DevelopmentComparisons
 from facefuse.recognition.system import System, Templates
-from facefuse.recognition.thresholds import untrained_threshold
 from facefuse.recognition.training import Training
+
+_MOST_GAIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,23 @@ class Recognizer:
         return cls(system, Calibration(*stored["calibration"]), stored["genuine"], stored["impostor"], stored)
 
     def scores(self, templates: Templates, probes: Encoded) -> Floats:
-        """(probes, people) natural-log likelihood ratios."""
-        return self.calibration(self.system.score(templates, probes))
+        """(probes, people) natural-log likelihood ratios.
+
+        A calibration holds only for the sensor that it was learnt on, and the face model's holds for any. Our images
+        show the same shape as it does, so together they may say little more than it does alone.
+        """
+        trial = self.system.trial(templates, probes)
+        scores = self.calibration(self.system.score_trial(trial))
+        if all(name in (FACE_MODEL, *IMAGE_KINDS) for name in self.system.spec.sets):
+            for own in trial.own_scores.values():
+                scores = np.where(scores > own + _MOST_GAIN, own + _MOST_GAIN, scores)
+        return scores
 
     def threshold(self, far: float, candidates: int = 1) -> float:
-        """The score above which this share of other people's scans matches any of so many candidates."""
-        if not len(self.impostor):
-            return untrained_threshold(self.system.spec, Policy(far), candidates)
-        return identification_threshold(self.impostor, far, candidates)
+        """The score above which at most this share of other people's scans matches any of so many candidates.
+
+        Clean training scans put their impostors far below zero, where those of a noisier sensor are not. So the
+        threshold is never below the one that holds for any calibrated likelihood ratio.
+        """
+        least = FaceModel.built_in().threshold(far, candidates)
+        return max(identification_threshold(self.impostor, far, candidates), least) if len(self.impostor) else least

@@ -57,12 +57,19 @@ class System:
 
     def score(self, templates: Templates, probes: Encoded) -> Floats:
         """(probes, people). Higher is more alike, and NaN is a comparison that could not be made."""
+        return self.score_trial(self.trial(templates, probes))
+
+    def trial(self, templates: Templates, probes: Encoded) -> Trial:
+        """The templates as a fusion method takes them."""
         own_scores = {
             index: self.extraction_.channels[index].extractor.compare(probes.statistics[index], enrolled)
             for index, enrolled in templates.statistics.items()
         }
         cohort = self.extraction_.cohort
-        trial = Trial(templates.features, templates.labels, templates.people, probes.features, cohort, own_scores)
+        return Trial(templates.features, templates.labels, templates.people, probes.features, cohort, own_scores)
+
+    def score_trial(self, trial: Trial) -> Floats:
+        """The second half of `score`."""
         return trial.only_enrolled(self.method.score(trial))
 
     def development_scores(self, training: Training) -> Floats:

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_curve
 
 from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.features import face_model
-from facefuse.features.face_model import POOR_QUALITY, STATISTICS_SIZE, FaceModel
+from facefuse.features.face_model import STATISTICS_SIZE, FaceModel
 from facefuse.geometry import head_model
 from facefuse.geometry.head_fit import FEATURES, HEAD, OBSERVATION_SIZE, Capture, fit_head, observe
 from facefuse.geometry.mesh import Mesh, submesh, triangles_among
@@ -101,7 +101,6 @@ def test_a_scan_with_no_face_gives_nan_and_spoils_no_other():
     statistics = MODEL.encode(np.array([synthetic()[0][0], NO_FACE]))
     assert statistics.shape == (2, STATISTICS_SIZE) and statistics.dtype == np.float32
     assert np.isnan(MODEL.compare(statistics, statistics)).tolist() == [[False, True], [True, True]]
-    assert np.isnan(MODEL.quality(statistics)).tolist() == [False, True]
     assert np.isnan(MODEL.identity(statistics)).mean(axis=1).tolist() == [0, 1]
 
 
@@ -111,11 +110,10 @@ def test_a_mesh_that_shows_no_head_is_observed_as_nan():
         assert np.isnan(observe(nothing)).all()
 
 
-def test_a_scrap_of_a_face_is_poor_and_supports_no_decision():
+def test_a_scrap_of_a_face_supports_no_decision():
     mesh = frontal(synthetic_scan(3, 0, 0))
     scrap = MODEL.encode(observe(part_of(mesh, np.linalg.norm(mesh.vertices - (45, -20, -40), axis=1) < 32))[None])
     whole = MODEL.encode(synthetic()[0])
-    assert MODEL.quality(scrap)[0] < POOR_QUALITY < MODEL.quality(whole).min()
     assert np.abs(MODEL.compare(scrap, whole)).max() < 2
     assert np.abs(MODEL.compare(np.zeros((1, STATISTICS_SIZE)), whole)).max() == 0
 
@@ -203,15 +201,6 @@ def test_the_threshold_keeps_out_real_strangers(outside, version, least_named, p
     assert np.mean(strangers) < 0.03 and np.mean(named) > least_named
 
 
-def test_quality_predicts_errors(outside):
-    observations, labels = kinect(outside / "rap3df-v2")
-    scores, mated = one_scan_gallery(MODEL, observations, labels)
-    quality = np.delete(MODEL.quality(MODEL.encode(observations)), np.unique(labels, return_index=True)[1])
-    rejected = scores[mated] < MODEL.threshold(0.01)
-    low, high = np.nanpercentile(quality, [25, 75])
-    assert rejected[quality < low].mean() > 2 * rejected[quality > high].mean()
-
-
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_adapting_to_real_people_helps_others_and_keeps_the_threshold(outside, version):
     observations, labels = kinect(outside / f"rap3df-{version}")
@@ -224,3 +213,16 @@ def test_adapting_to_real_people_helps_others_and_keeps_the_threshold(outside, v
         assert np.mean(scores[~mated] > model.threshold(0.01)) < 0.03
         assert np.mean(scores[mated] > model.threshold(0.01)) > 0.5
     assert np.mean(errors) < 0.005
+
+
+def test_a_scan_of_unknown_size_scores_the_same_at_any_size():
+    mesh = frontal(synthetic_scan(3, 0, 0))
+    other = MODEL.encode(observe(frontal(synthetic_scan(3, 0, 1)))[None])
+
+    def score(size, size_is_known):
+        return MODEL.compare(
+            MODEL.encode(observe(Mesh(mesh.vertices * size, mesh.triangles), size_is_known)[None]), other
+        )[0, 0]
+
+    assert score(0.93, True) < score(1, True) - 3
+    assert score(0.93, False) == pytest.approx(score(1, False), abs=1.5)

@@ -236,3 +236,11 @@ def test_a_changed_plug_in_is_noticed_and_nothing_is_lost(faces, monkeypatch):
     assert line["candidates"][0]["subject"] == "synthetic002"
     del IMAGE_KINDS["mine"]
     assert "--plugin" in refusal("identify", "-g", "g", scan)
+
+
+@pytest.mark.parametrize("name", ["format-2.gallery", "format-2-own-model.gallery"])
+def test_a_format_2_gallery_still_opens(name):
+    """Never regenerate these files: they stand for the galleries that users have."""
+    gallery = Gallery.load(Path(__file__).with_name(name))
+    assert pd.Series(gallery.people).tolist() == [3] * 6
+    assert [gallery.identify(new_scan(subject, 10)).candidates[0][0] for subject in range(6)] == list(gallery.people)

@@ -153,3 +153,17 @@ def test_a_descriptor_of_700_values_works_in_experiments_models_and_galleries(fa
     assert "descriptor 'coarse' has changed" in refusal(
         "match", probe, probe, "--model", "m.model", "--plugin", "mine.py"
     )
+
+
+def test_a_format_1_model_still_opens(faces):
+    """Never regenerate this file: it stands for the models that users have. It learnt from other synthetic people."""
+    path = Path(__file__).with_name("format-1.model")
+    own, other = json_lines(
+        "match",
+        *(faces / name for name in ("synthetic000/00.ply", "synthetic000/01.ply", "synthetic001/00.ply")),
+        "--model",
+        path,
+    )
+    assert own["score"] > 0 > other["score"]
+    cli("evaluate", "-i", faces, "--set", f"model={path}")
+    assert results()["accuracy"]["best"] > 0.8
