@@ -1,4 +1,5 @@
-# The most accurate pipeline that we know. The row named `best` is the method that we recommend.
+# The most accurate pipeline that we know: the face model and three images of the whole head.
+# The row named `best` is the method that we recommend. Where nobody trains, it is the face model alone.
 extends: paper
 preprocess: {crop_mm: 170}
 images: [ri, head, normals]

@@ -1,4 +1,4 @@
-# Three matchers on one feature set, fused by their scores and by their decisions.
+# Three ways to compare the same feature set, fused by their scores and by their decisions.
 extends: quick
 ratios: [100]
 images: [ri]

@@ -1,4 +1,4 @@
-# Several feature sets from one scan, fused at every level.
+# Three images of each scan, fused at the sensor, feature, score and decision levels.
 extends: quick
 ratios: [100]
 methods: [sensor-concat, concat, dt, score-sum, vote-borda, two-level]

@@ -1,4 +1,4 @@
-# The paper's experiment. These are the defaults, spelled out; docs/config.md has every key.
+# The paper's experiment. These are the defaults, spelled out. docs/config.md explains every key.
 dataset:
   units: auto
   skip_unreadable: false

@@ -1,4 +1,4 @@
-# A few seconds' look at the whole pipeline.
+# The paper's experiment on ten synthetic people, to see the whole pipeline in a few seconds.
 extends: paper
 dataset:
   synthetic: {subjects: 10, samples: 10}
