@@ -80,7 +80,9 @@ def enroll(
         notes = [_about_model(gallery, is_new=not before or gallery.model is not before.model), _outlook(gallery)]
         gallery.save(path)
     synthetic = ", synthetic faces among them" if gallery.synthetic else ""
-    say(f"{path} holds {len(gallery.scans.subjects):,} scans of {len(gallery.people):,} people{synthetic}.")
+    held, people = len(gallery.scans.subjects), len(gallery.people)
+    scans_of = "1 scan of" if held == 1 else f"{held:,} scans of"
+    say(f"{path} holds {scans_of} {people:,} {'person' if people == 1 else 'people'}{synthetic}.")
     say(" ".join(note for note in notes if note))
 
 

@@ -1,8 +1,8 @@
 """What a fusion method learns from, and what it is asked to score.
 
 Features are (scans, levels, sets): level j holds component j of each feature set. NaN is a missing value, or a level
-that a shorter set does not have. Each component has unit spread within a person, and its sign is chosen so that the
-sets agree.
+that a shorter set does not have. Each set as a whole has unit spread within a person, and the signs of its components
+are chosen so that the sets agree.
 """
 
 import copy

@@ -10,11 +10,10 @@ import numpy as np
 
 from facefuse.arrays import Floats
 from facefuse.geometry import template
-from facefuse.geometry.mesh import Mesh, triangles_among
-from facefuse.geometry.raster import rasterize
+from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.radii import unroll
 
 STEP_DEGREES = 3.0
-_CENTRE_MM = np.array([0.0, 15.0, -85.0])
 _SKULL_RADII_MM = (80.0, 115.0, 72.0)
 _ELEVATION, _AZIMUTH = np.mgrid[72:-72.1:-STEP_DEGREES, -108:108.1:STEP_DEGREES]
 MASK = np.hypot(_AZIMUTH / 105, _ELEVATION / 70) <= 1
@@ -38,12 +37,9 @@ def relief(mesh: Mesh) -> Floats:
 
 
 def _radii(mesh: Mesh) -> Floats:
-    x, y, z = (mesh.vertices - _CENTRE_MM).T
-    radius, azimuth = np.sqrt(x * x + y * y + z * z), np.degrees(np.arctan2(x, z))
-    columns = (azimuth - _AZIMUTH[0, 0]) / STEP_DEGREES
-    rows = (_ELEVATION[0, 0] - np.degrees(np.arctan2(y, np.sqrt(x * x + z * z)))) / STEP_DEGREES
-    triangles = mesh.triangles[triangles_among(mesh.triangles, (np.abs(azimuth) < 125) & (radius < 150))]
-    return rasterize(columns, rows, radius[:, None], triangles, MASK.shape)[0]
+    unrolled = unroll(mesh, STEP_DEGREES)[0]
+    rows, columns = (np.array(unrolled.shape) - MASK.shape) // 2
+    return unrolled[rows:-rows, columns:-columns]
 
 
 @cache

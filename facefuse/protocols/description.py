@@ -23,7 +23,7 @@ def describe(account: Account, labels: Ints, settings: ProtocolSettings) -> str:
     split, given, copied_rows, model = account
     sentences = [_roles(split, labels, settings, model)]
     if model or len(split.train):
-        sentences.append(_overlap(split, labels))
+        sentences.append(_overlap(split, labels, model))
     elif len(given.train):
         sentences.append("Too few people have two training scans to learn from.")
     if split.scenario.non_mated_share:
@@ -62,10 +62,15 @@ def _roles(split: Split, labels: Ints, settings: ProtocolSettings, model: str) -
     return ", ".join(parts) + "."
 
 
-def _overlap(split: Split, labels: Ints) -> str:
+def _overlap(split: Split, labels: Ints, model: str) -> str:
     tested = len(np.unique(labels[np.r_[split.gallery, split.probes]]))
     if split.shared_subjects == 0:
         return "Subject-disjoint: none of the tested people trained."
+    if model:  # it may come from another database, which numbers other people in the same way
+        return (
+            f"{split.shared_subjects:,} of the {tested:,} tested people have the id of someone whom the model learnt "
+            "from. If they are the same people, this is not subject-disjoint."
+        )
     if split.shared_subjects == tested:
         return "All the tested people also trained, so the rates do not hold for other people."
     return f"{split.shared_subjects:,} of the {tested:,} tested people also trained, so this is not subject-disjoint."

@@ -32,7 +32,6 @@ def at_point(point: Mapping[str, object]) -> str:
 
 
 def tree_legend(methods: Iterable[str]) -> str:
-    """A sentence that tells the two trees apart; empty if neither is among the methods."""
-    if {"dt", "dt-literal"}.isdisjoint(methods):
-        return ""
-    return "dt-literal is the tree as published, and dt has our two changes."
+    """What the trees among the methods are; empty if there is none."""
+    legends = {"dt-literal": "dt-literal is the tree as published.", "dt": "dt is the tree with our two changes."}
+    return " ".join(legends[name] for name in sorted(legends.keys() & set(methods), reverse=True))

@@ -111,3 +111,13 @@ def test_every_genuine_score_may_be_infinite(policy, impostors_too):
     assert (summary["eer"], summary["fnmr"]) == (0, 0) and summary["fmr"] <= 0.01 and np.isfinite(summary["threshold"])
     cli("fuse-scores", "a.csv", "b.csv", *policy, "-o", "out")
     assert results("out").loc[["a", "score-sum", "score-logistic"], ["eer", "fnmr"]].max(axis=None) < 0.04
+
+
+def test_fusing_a_run_s_own_scores_does_not_remove_them():
+    system(0).to_csv("a.csv")
+    system(1).to_csv("b.csv")
+    cli("fuse-scores", "a.csv", "b.csv", "-o", "out", "--method", "score-sum", "--method", "score-product")
+    fused = Path("out/scores/score-sum-probe.csv")
+    before = fused.read_bytes()
+    assert "is an input" in refusal("fuse-scores", fused, "out/scores/score-product-probe.csv", "-o", "out")
+    assert fused.read_bytes() == before

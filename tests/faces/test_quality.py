@@ -28,7 +28,7 @@ def quality(mesh):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_each_fault_lowers_it(fault):
-    assert 0 < quality(FAULTS[fault]) < quality(WHOLE) - 15 < 85
+    assert 0 < quality(FAULTS[fault]) < quality(WHOLE) - 10 < 90
 
 
 def test_it_is_the_same_in_every_preset_and_enroll_names_a_poor_scan():

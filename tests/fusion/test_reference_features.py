@@ -112,7 +112,7 @@ def test_svm_minimizes_the_squared_hinge_loss_of_each_person_against_the_rest():
     examples, probes = (np.c_[normalize(joined(part)), np.ones(len(part))] for part in (GALLERY, PROBES))
 
     def cost(weights, sides):
-        return weights @ weights / 2 + 0.1 * np.sum(np.maximum(1 - sides * (examples @ weights), 0) ** 2)
+        return weights @ weights / 2 + 15 * np.mean(np.maximum(1 - sides * (examples @ weights), 0) ** 2)
 
     planes = [minimize(cost, np.zeros(examples.shape[1]), (np.where(own, 1, -1),)).x for own in GENUINE.T]
     np.testing.assert_allclose(scores_of("svm"), probes @ np.transpose(planes), atol=1e-3)

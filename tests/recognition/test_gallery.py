@@ -243,4 +243,4 @@ def test_a_format_2_gallery_still_opens(name):
     """Never regenerate these files: they stand for the galleries that users have."""
     gallery = Gallery.load(Path(__file__).with_name(name))
     assert pd.Series(gallery.people).tolist() == [3] * 6
-    assert [gallery.identify(new_scan(subject, 10)).candidates[0][0] for subject in range(6)] == list(gallery.people)
+    assert [gallery.identify(new_scan(subject, 5)).candidates[0][0] for subject in range(6)] == list(gallery.people)

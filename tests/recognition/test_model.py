@@ -54,7 +54,9 @@ def test_a_model_is_never_tested_on_what_it_learnt_from():
     cli("train", "--model", "m.model")
     assert "m.model learnt from these scans, so they cannot probe" in refusal("evaluate", "--set", "model=m.model")
     write_tables(*classes(people=6, seed=1))
-    cli("evaluate", "--set", "model=m.model")
+    assert "6 of the 6 tested people have the id of" in " ".join(
+        cli("evaluate", "--set", "model=m.model").stdout.split()
+    )
     assert (results()["shared_subjects"] == 6).all()
 
 
