@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from facefuse.arrays import Floats
 from facefuse.config.loading import build_config
 from facefuse.config.schema import Config, DatasetConfig
 from facefuse.config.systems import recommended_system, training_settings, without_training
@@ -20,6 +21,7 @@ from facefuse.faces.store import ScanStore, digest_scans
 from facefuse.features.folds import Enrolment, Scenario, deal_people, deal_sessions
 from facefuse.fusion.specification import FACE_MODEL
 from facefuse.io.archives import GALLERY, MODEL
+from facefuse.recognition import look_alikes
 from facefuse.recognition.enrolled import EnrolledScans
 from facefuse.recognition.gallery_file import digest_of, in_newest_format, write_gallery
 from facefuse.recognition.model import Model
@@ -223,6 +225,14 @@ class Gallery:
         system = gallery.model.recognizer.system
         return gallery.model, system.enrol(gallery.scans.templates, self.scans.labels(), len(self.people))
 
+    @cached_property
+    def _impostor_scores(self) -> Floats:
+        """Those among the enrolled, for the built-in model. A trained one has its own, from cross-validation."""
+        model, templates = self._ready
+        if len(model.recognizer.impostor) or self.scans.templates is None:
+            return np.empty(0)
+        return look_alikes.impostor_scores(model.recognizer, templates, self.scans.templates)
+
     @property
     def _repeated_people(self) -> int:
         return sum(count > 1 for count in self.people.values())
@@ -253,7 +263,10 @@ class Gallery:
 
     def _match(self, path: Path, far: float, candidates: int, reading: DatasetConfig | None) -> Match:
         (model, templates), people = self._ready, list(self.people)
-        threshold = model.threshold(far, candidates)
+        threshold = max(
+            model.threshold(far, candidates),
+            look_alikes.extrapolated_threshold(self._impostor_scores, far / candidates),
+        )
         (status, reason), probe = model.encode_scan(ScanFile(path), self._load_options(reading or self.config.dataset))
         if probe is None:
             return Match(status, [], threshold, reason)

@@ -244,3 +244,12 @@ def test_a_format_2_gallery_still_opens(name):
     gallery = Gallery.load(Path(__file__).with_name(name))
     assert pd.Series(gallery.people).tolist() == [3] * 6
     assert [gallery.identify(new_scan(subject, 5)).candidates[0][0] for subject in range(6)] == list(gallery.people)
+
+
+def test_people_who_are_more_alike_than_the_model_expects_raise_the_threshold():
+    cli("synth", "alike", "--subjects", 40, "--samples", 1)
+    cli("enroll", "-g", "g", "-i", "alike")
+    strangers = json_lines("identify", "-g", "g", *(new_scan(subject, 0) for subject in range(40, 100)))
+    usual = Gallery.load(Path("g")).model.threshold(0.01, 40)
+    assert sum(line["candidates"][0]["score"] > usual for line in strangers) >= 5
+    assert sum(line["subject"] is not None for line in strangers) <= 2
