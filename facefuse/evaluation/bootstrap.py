@@ -77,6 +77,8 @@ class Bootstrap:
         deviations = rates[1:] - rates[0]
         if name in ("far", "frr"):
             deviations += self._threshold_effect(name, counts, far)
+        if name == "far" and not far and np.isnan(counts.false_matches).all():
+            deviations += self._normal * _spread_of_a_vote(rates[0], counts.genuine.sum() / len(by_repeat))
         deviations += self._normal * _refit_spread(name, counts, len(by_repeat))
         deviations *= _small_sample_factor(int(np.count_nonzero(counts.genuine)))
         return Estimate(float(by_repeat.mean()), np.clip(self._repeat_weights @ by_repeat + deviations, 0, 1))
@@ -119,6 +121,14 @@ def _refit_spread(name: str, counts: SubjectCounts, repeats: int) -> float:
     """The standard deviation that a method's luck in training adds to a mean rate. FAR and FRR move as the EER does."""
     of_accuracy, of_eer = np.sqrt(counts.refit_variance) / repeats
     return float(np.nan_to_num({"accuracy": -of_accuracy}.get(name, of_eer)))
+
+
+def _spread_of_a_vote(far: float, genuine: float) -> float:
+    """How much the voters' thresholds move the FAR of a vote, which has no curve along which to move them.
+
+    An equal-error threshold shifts the FMR by half of the binomial error in the FNMR on which it was set.
+    """
+    return float(0.5 * np.sqrt(far * (1 - far) / genuine))
 
 
 def _small_sample_factor(people: int) -> float:
