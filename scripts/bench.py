@@ -19,6 +19,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -234,12 +235,25 @@ def tools(options, scratch):
     scans = sorted(options.data.glob("*/*.ply"))
     row("`--help`", command("-m", "facefuse", "--help")[0])
     row("`inspect` of one scan", cli("inspect", scans[0])[0])
+    both = cli("inspect", *scans[:2])[0]
+    seconds = cli("match", *scans[:2])[0]
+    row("`match`", seconds, note=f"{seconds / both:.2f} times `inspect` of both scans")
     row("`init`", cli("init", options.data, "-o", scratch)[0])
     row("`enroll`", cli("enroll", "-g", scratch / "gallery", "-i", options.data)[0])
     row("`identify` of one scan", cli("identify", "-g", scratch / "gallery", scans[0])[0])
     row(
         "`Gallery.identify`, once loaded",
         cpu(facefuse.Gallery.load(scratch / "gallery").identify, [(scan,) for scan in scans[:30]]),
+    )
+    small = facefuse.Gallery.load(scratch / "gallery")
+    copies = small.scans.among(np.arange(10_000) % len(small.scans.subjects))
+    replace(small, scans=replace(copies, subjects=[f"p{n:05d}" for n in range(10_000)])).save(scratch / "crowd")
+    row(
+        "`identify` among 10,000 people", cli("identify", "-g", scratch / "crowd", scans[0])[0], note="copied templates"
+    )
+    row(
+        "`Gallery.identify` among them, once loaded",
+        cpu(facefuse.Gallery.load(scratch / "crowd").identify, [(scan,) for scan in scans[:30]]),
     )
 
     rng = np.random.default_rng(SEED)

@@ -16,6 +16,7 @@ _LEAST_PEOPLE = 8  # with fewer, one person who is enrolled under two names woul
 _MOST_PEOPLE = 200  # enough for two quantiles, however large the gallery is
 _UPPER_QUANTILE = 0.95
 _LIGHTER_TAIL = 2.0  # impostor scores thin out faster than a normal curve; tuned on RAP3DF and synthetic faces
+_LEAST_FALSE_MATCHES = 0.75  # with so many expected, the scores themselves show where the curve is too cautious
 
 
 def impostor_scores(recognizer: Recognizer, templates: Templates, scans: Encoded) -> Floats:
@@ -34,4 +35,7 @@ def extrapolated_threshold(impostor: Floats, fmr: float) -> float:
         return -np.inf
     median, upper = np.quantile(impostor, [0.5, _UPPER_QUANTILE])
     spread = (upper - median) / ndtri(_UPPER_QUANTILE)
-    return float(median - spread * ndtri(min(_LIGHTER_TAIL * fmr, 1.0)))
+    threshold = median - spread * ndtri(min(_LIGHTER_TAIL * fmr, 1.0))
+    if len(impostor) * fmr >= _LEAST_FALSE_MATCHES:
+        threshold = min(threshold, np.quantile(impostor, 1 - fmr))
+    return float(threshold)
