@@ -247,7 +247,8 @@ def tools(options, scratch):
     )
     small = facefuse.Gallery.load(scratch / "gallery")
     copies = small.scans.among(np.arange(10_000) % len(small.scans.subjects))
-    replace(small, scans=replace(copies, subjects=[f"p{n:05d}" for n in range(10_000)])).save(scratch / "crowd")
+    crowd = replace(copies, subjects=[f"p{n:05d}" for n in range(10_000)])
+    replace(small, scans=crowd, source_digest=None).save(scratch / "crowd")
     row(
         "`identify` among 10,000 people", cli("identify", "-g", scratch / "crowd", scans[0])[0], note="copied templates"
     )
