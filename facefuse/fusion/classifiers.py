@@ -50,10 +50,8 @@ def tree(scores: Floats, genuine: Bools, weights: Floats) -> Model:
     """The share of genuine scores in the leaf of a classification tree."""
     from sklearn.tree import DecisionTreeClassifier
 
-    # Small leaves are noise, and large ones tie so many scores that no threshold gives the rate that it states.
-    model = DecisionTreeClassifier(
-        criterion="entropy", min_samples_leaf=3, min_weight_fraction_leaf=0.01, random_state=0
-    )
+    # Rising scores never lower the result, which keeps the many pure leaves in order.
+    model = DecisionTreeClassifier(min_samples_leaf=3, monotonic_cst=[1] * scores.shape[1], random_state=0)
     model.fit(scores, genuine, weights)
     return lambda new: model.predict_proba(new)[:, 1]
 

@@ -21,6 +21,7 @@ from facefuse.faces.store import ScanStore, digest_scans
 from facefuse.features.folds import Enrolment, Scenario, deal_people, deal_sessions
 from facefuse.fusion.specification import FACE_MODEL
 from facefuse.io.archives import GALLERY, MODEL
+from facefuse.metrics.open_set import normal_threshold
 from facefuse.recognition import look_alikes
 from facefuse.recognition.enrolled import EnrolledScans
 from facefuse.recognition.gallery_file import digest_of, in_newest_format, write_gallery
@@ -265,7 +266,7 @@ class Gallery:
         (model, templates), people = self._ready, list(self.people)
         threshold = max(
             model.threshold(far, candidates),
-            look_alikes.extrapolated_threshold(self._impostor_scores, far / candidates),
+            normal_threshold(self._impostor_scores, far / candidates),
         )
         (status, reason), probe = model.encode_scan(ScanFile(path), self._load_options(reading or self.config.dataset))
         if probe is None:

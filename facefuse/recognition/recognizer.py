@@ -10,7 +10,7 @@ from facefuse.fusion.specification import FACE_MODEL, SystemSpec, TrainingSettin
 from facefuse.geometry.images import IMAGE_KINDS
 from facefuse.io.archives import Stored
 from facefuse.metrics.calibration import Calibration, calibrate
-from facefuse.metrics.open_set import identification_threshold
+from facefuse.metrics.open_set import identification_threshold, normal_threshold
 from facefuse.metrics.rates import Scores
 from facefuse.recognition.channels import Encoded
 from facefuse.recognition.development import DevelopmentComparisons
@@ -70,7 +70,14 @@ class Recognizer:
         """The score above which at most this share of other people's scans matches any of so many candidates.
 
         Clean training scans put their impostors far below zero, where those of a noisier sensor are not. So the
-        threshold is never below the one that holds for any calibrated likelihood ratio.
+        threshold is never below the face model's: for so many candidates if it is among the sets, or else for one.
         """
-        least = FaceModel.built_in().threshold(far, candidates)
-        return max(identification_threshold(self.impostor, far, candidates), least) if len(self.impostor) else least
+        least = FaceModel.built_in().threshold(far, candidates if FACE_MODEL in self.system.spec.sets else 1)
+        if not len(self.impostor):
+            return least
+        threshold = identification_threshold(self.impostor, far, candidates)
+        # Far beyond the scores, an exponential tail lets nobody in. Those of a fixed rule are close to normal.
+        normal = normal_threshold(self.impostor, far / candidates)
+        if not self.system.method.flexible and self.impostor[-1] < normal:
+            threshold = min(threshold, normal)
+        return max(threshold, least)
