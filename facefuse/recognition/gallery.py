@@ -18,7 +18,7 @@ from facefuse.errors import FacefuseError, suggest
 from facefuse.faces.detection import OK, TOO_LITTLE
 from facefuse.faces.options import LoadOptions
 from facefuse.faces.store import ScanStore, digest_scans
-from facefuse.features.folds import Enrolment, Scenario, deal_people, deal_sessions
+from facefuse.features.folds import Scenario, deal_sessions
 from facefuse.fusion.specification import FACE_MODEL
 from facefuse.io.archives import GALLERY, MODEL
 from facefuse.metrics.open_set import normal_threshold
@@ -239,18 +239,11 @@ class Gallery:
         return sum(count > 1 for count in self.people.values())
 
     def _training(self) -> Training:
-        """People who are added later will not have trained, so the folds hold out whole people."""
-        labels, settings, rng = self.scans.labels(), training_settings(self.config), np.random.default_rng(0)
+        """As in use, the enrolled people train, and the impostors of each fold are strangers to its model."""
+        labels, settings = self.scans.labels(), training_settings(self.config)
         sessions = np.arange(len(labels))
-        if recommended_system(self.config).entry.make().needs_whole_gallery:
-            scenario = Scenario(gallery_trains=True, non_mated_share=1.0)
-            folds = deal_sessions(labels, sessions, settings.folds, rng)
-        else:
-            enrolments = tuple(Enrolment(count) for count in sorted(self.people.values()))
-            scenario, folds = (
-                Scenario(enrolments=enrolments, enrols_first_scans=False),
-                deal_people(labels, settings.folds, rng),
-            )
+        scenario = Scenario(gallery_trains=True, non_mated_share=1.0)
+        folds = deal_sessions(labels, sessions, settings.folds, np.random.default_rng(0))
         return Training(self.scans.sets, TrainingScans(labels, sessions, folds), scenario, settings)
 
     @cached_property

@@ -255,9 +255,9 @@ def test_people_who_are_more_alike_than_the_model_expects_raise_the_threshold():
     assert sum(line["subject"] is not None for line in strangers) <= 2
 
 
-def test_a_gallery_that_learns_a_fixed_rule_from_twenty_people_names_them():
-    cli("synth", "twenty", "--subjects", 20, "--samples", 4)
-    cli("enroll", "-g", "g", "-i", "twenty", "--set", "face_model=false", "--set", "methods=[best=score-sum]")
-    lines = json_lines("identify", "-g", "g", *(new_scan(subject, 10) for subject in range(40)))
-    assert sum(line["subject"] == f"synthetic{subject:03d}" for subject, line in enumerate(lines[:20])) >= 10
-    assert all(line["subject"] is None for line in lines[20:])
+def test_a_gallery_that_learns_a_fixed_rule_from_its_own_people_names_them():
+    cli("synth", "forty", "--subjects", 40, "--samples", 4)
+    cli("enroll", "-g", "g", "-i", "forty", "--set", "face_model=false", "--set", "methods=[best=score-sum]")
+    lines = json_lines("identify", "-g", "g", *(new_scan(subject, 10) for subject in range(60)))
+    assert sum(line["subject"] == f"synthetic{subject:03d}" for subject, line in enumerate(lines[:40])) >= 12
+    assert all(line["subject"] is None for line in lines[40:])
