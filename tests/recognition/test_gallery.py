@@ -113,8 +113,8 @@ def test_a_model_of_its_own_is_learnt_once_and_again_without_whoever_is_removed(
     cli("enroll", "-g", "seven.gallery", "-c", "paper", "-i", "seven")
     with monkeypatch.context() as patch:
         patch.delattr(Training, "cross_fit")
-        cli("enroll", "-g", "all", "--subject", "newcomer", new_scan(30, 0))
-        assert json_lines("identify", "-g", "all", new_scan(30, 1))[0]["candidates"][0]["subject"] == "newcomer"
+        cli("enroll", "-g", "all", "--subject", "newcomer", *(new_scan(30, sample) for sample in range(3)))
+        assert json_lines("identify", "-g", "all", new_scan(30, 5))[0]["candidates"][0]["subject"] == "newcomer"
         cli("enroll", "-g", "all", "--remove", "newcomer")
     assert "has just been learnt from 7" in " ".join(
         cli("enroll", "-g", "all", "--remove", "synthetic003").stdout.split()
