@@ -77,7 +77,7 @@ class Bootstrap:
         deviations = rates[1:] - rates[0]
         if name in ("far", "frr"):
             deviations += self._threshold_effect(name, counts, far)
-        if name == "far" and not far and np.isnan(counts.false_matches).all():
+        if name == "far" and np.isnan(counts.false_matches).all():
             deviations += self._normal * _spread_of_a_vote(rates[0], counts.genuine.sum() / len(by_repeat))
         deviations += self._normal * _refit_spread(name, counts, len(by_repeat))
         deviations *= _small_sample_factor(int(np.count_nonzero(counts.genuine)))
@@ -126,7 +126,8 @@ def _refit_spread(name: str, counts: SubjectCounts, repeats: int) -> float:
 def _spread_of_a_vote(far: float, genuine: float) -> float:
     """How much the voters' thresholds move the FAR of a vote, which has no curve along which to move them.
 
-    An equal-error threshold shifts the FMR by half of the binomial error in the FNMR on which it was set.
+    An equal-error threshold shifts the FMR by half of the binomial error in the FNMR on which it was set. One that is
+    set for a target FAR shifts it by less.
     """
     return float(0.5 * np.sqrt(far * (1 - far) / genuine))
 
