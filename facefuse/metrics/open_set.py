@@ -1,7 +1,6 @@
 """Identification when a probe may be non-mated, that is, of someone who is not enrolled."""
 
 import numpy as np
-from scipy.special import ndtri
 
 from facefuse.arrays import Floats
 
@@ -28,6 +27,8 @@ def normal_threshold(impostor: Floats, fmr: float) -> float:
     """The score that about this share of impostors exceeds, from a normal curve through two of their quantiles."""
     if not len(impostor):
         return -np.inf
+    from scipy.special import ndtri
+
     median, upper = np.quantile(impostor, [0.5, _UPPER_QUANTILE])
     spread = (upper - median) / ndtri(_UPPER_QUANTILE)
     threshold = median - spread * ndtri(min(_LIGHTER_TAIL * fmr, 1.0))
