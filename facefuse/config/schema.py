@@ -199,6 +199,7 @@ class Fusion(Section):
 
     normalization: Annotated[str, _one_of(NORMALIZATIONS)] = "z-score"
     matchers: Annotated[list[Annotated[str, _one_of(MATCHERS)]], Many, Field(min_length=1)] = ["cosine"]
+    cohort: Annotated[str, _one_of(("z", "t", "s"))] | None = None
 
 
 class ProtocolSettings(Section):
@@ -281,6 +282,10 @@ class Report(Section):
     """`report`: what the report shows."""
 
     reference: str = "ri"
+    claims: bool | None = None  # by default, only for the paper's experiment
+    methods: Annotated[list[str], Many] = []
+    quality: str | None = None
+    colour: bool = False
 
 
 # The settings that cannot change once a model is trained, and all that a model or a gallery keeps.
@@ -305,6 +310,7 @@ class Config(Section):
     decision: Decision = Decision()
     methods: Annotated[list[str], Many] = ["concat", "rrw", "mrrw", "flda", "dt-literal", "dt"]
     missing: Missing = Missing()
+    scores: Literal["first", "all"] = "first"
     report: Report = Report()
     sweep: dict[str, Annotated[list[Any], Many, Field(min_length=1)]] = {}
     model: Path | None = None
