@@ -72,20 +72,30 @@ class ScanStore:
     def prepare(self, ratios: Sequence[float], occlusion: str = "") -> list[Detection]:
         """Make sure of each scan's detection and features. Unreadable and repeated scans stop the run here."""
         scans, counts = range(len(self._digests)), Counter(self._digests)
-        for scan in scans:
-            if scan not in self._detections and (record := self._cache.get(self._keys.detection(scan))):
-                self._detections[scan] = Detection.from_facts(record.facts)
         # Files with equal bytes go first, so that their refusal comes before the long work.
         repeated = [scan for scan in scans if counts[self._digests[scan]] > 1]
         for batch in repeated, scans:
-            lacking = {scan: self._lacking(scan, ratios, occlusion) for scan in batch}
-            for _ in self._process(lacking, occlusion):
-                pass
+            self._make(batch, ratios, occlusion)
             if pair := copies.exact_copy(self._detections):
                 self._refuse_copy(pair, "the same scan")
         self._refuse_unreadable()
         self._refuse_near_copies()
         return self.detections
+
+    def survey(self, ratios: Sequence[float]) -> list[Detection]:
+        """`prepare`, for a caller who wants to hear of unreadable and repeated scans, and go on."""
+        self._make(range(len(self._digests)), ratios, "")
+        return self.detections
+
+    def copies_among(self, pairs: Sequence[copies.Pair]) -> list[copies.Pair]:
+        """Those of these pairs of scans with a face that prove to be one capture, when compared point by point."""
+
+        def task(pair: copies.Pair) -> partial[bool]:
+            poses = [pose for scan in pair if (pose := self._detections[scan].pose)]
+            return partial(copies.are_copies, [*map(self._source, pair)], poses, self.load_options)
+
+        verdicts = dict(self._workers.map("Similar scans", map(task, pairs), len(pairs), SCANS_WORTH_SPREADING))
+        return [pair for index, pair in enumerate(pairs) if verdicts[index]]
 
     def compute(self, ratios: dict[int, list[float]], with_meshes: bool = False) -> Iterator[tuple[int, ScanResult]]:
         """Process these scans at these ratios, whatever the cache holds, and store their images."""
@@ -102,6 +112,13 @@ class ScanStore:
         if not self.render_options.kinds:
             raise FacefuseError("images is empty, so there is nothing to draw. Name an image kind, such as ri.")
         return self._stacks([IMAGES], ratio, occlusion)
+
+    def _make(self, scans: Sequence[int], ratios: Sequence[float], occlusion: str) -> None:
+        for scan in scans:
+            if scan not in self._detections and (record := self._cache.get(self._keys.detection(scan))):
+                self._detections[scan] = Detection.from_facts(record.facts)
+        for _ in self._process({scan: self._lacking(scan, ratios, occlusion) for scan in scans}, occlusion):
+            pass
 
     def _lacking(self, scan: int, ratios: Sequence[float], occlusion: str) -> _Work:
         absent = [
@@ -231,16 +248,8 @@ class ScanStore:
         key = self._keys.no_copies()
         if self._cache.has(key):
             return
-
-        def task(pair: copies.Pair) -> partial[bool]:
-            poses = [pose for scan in pair if (pose := self._detections[scan].pose)]
-            return partial(copies.are_copies, [*map(self._source, pair)], poses, self.load_options)
-
-        pairs = copies.suspects(self.detections)
-        verdicts = dict(self._workers.map("Similar scans", map(task, pairs), len(pairs), SCANS_WORTH_SPREADING))
-        for index, pair in enumerate(pairs):
-            if verdicts[index]:
-                self._refuse_copy(pair, "the same scan (the files differ, but hold the same scanner noise)")
+        if found := self.copies_among(copies.suspects(self.detections)):
+            self._refuse_copy(found[0], "the same scan (the files differ, but hold the same scanner noise)")
         self._cache.put(key, Record(None))
 
     def _refuse_copy(self, pair: copies.Pair, relation: str) -> NoReturn:
