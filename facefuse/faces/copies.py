@@ -5,7 +5,7 @@ simplified, but still carries the scanner's noise. Noise codes find the likelies
 point.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -37,18 +37,29 @@ class Pair(NamedTuple):
     second: int
 
 
-def exact_copy(detections: Mapping[int, Detection]) -> Pair | None:
-    """Two scans that have the same signature, if there are any."""
+def exact_copies(detections: Mapping[int, Detection]) -> Iterator[Pair]:
+    """Each scan that has the signature of an earlier one, after the earliest of them."""
     ordered = sorted((list(each.signature), scan) for scan, each in detections.items() if each.signature)
+    grouped: set[int] = set()
     for index, (signature, scan) in enumerate(ordered):
+        if scan in grouped:
+            continue
         count, mean_x, *_ = signature
+        same = [scan]
         for later in range(index + 1, len(ordered)):
             other_signature, other = ordered[later]
             if other_signature[:2] > [count, mean_x + SAME_MEAN_MM]:
                 break
-            if is_same_scan(signature, other_signature):
-                return Pair(scan, other)
-    return None
+            if other not in grouped and is_same_scan(signature, other_signature):
+                same.append(other)
+        grouped.update(same)
+        original, *copies = sorted(same)
+        yield from (Pair(original, copy) for copy in copies)
+
+
+def exact_copy(detections: Mapping[int, Detection]) -> Pair | None:
+    """Two scans that have the same signature, if there are any."""
+    return next(exact_copies(detections), None)
 
 
 def noise_codes(face: Face, scan: Scan, load_options: LoadOptions) -> list[str]:
