@@ -1,12 +1,13 @@
 """A dataset: who each scan is of, where it comes from, and what else is known about it."""
 
-import errno
 import hashlib
 import io
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_128
@@ -15,29 +16,43 @@ from facefuse.arrays import Floats, Ints, Strings
 from facefuse.datasets.synthetic import pose_name, synthetic_scan
 from facefuse.errors import FacefuseError
 from facefuse.io import limits
+from facefuse.io.appearance import Appearance
 from facefuse.io.depth import Camera
+from facefuse.io.scan_appearance import find_side_files, read_appearance
 from facefuse.io.scans import Scan, read_scan
+from facefuse.io.side_files import SideFile, SideFiles, cause_of
 
 Point = tuple[float, float, float]
 
 
 class ScanFile(NamedTuple):
-    """A scan on the disk, with its nose tip if a manifest gives one."""
+    """A scan on the disk, with its nose tip and pictures if a manifest gives them.
+
+    An error of its methods gives the cause, and leaves it to the caller to name the scan.
+    """
 
     path: Path
     nose_mm: Point | None = None
-    data: bytes | None = None  # the contents, for a worker that cannot see the file
+    colour: Path | None = None
+    ir: Path | None = None
+    folder: Path | None = None  # the dataset's, in which its textures must lie; by default the scan's own
+    # The contents of the scan and of its pictures, for a worker that cannot see the files.
+    data: bytes | None = None
+    side_files: Mapping[str, SideFile] | None = None
 
     def read(self, units: str | float, camera: Camera) -> Scan:
-        """The scan. If it cannot be read, the error gives the cause, and leaves it to the caller to name the file."""
-        try:
-            file = self.path.open("rb") if self.data is None else io.BytesIO(self.data)
-        except OSError as error:
-            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):  # the machine's fault, and not the file's
-                raise
-            raise FacefuseError(str(error.strerror).lower()) from error
-        with file:
+        """The scan's shape. No other file is opened."""
+        with self._open() as file:
             return read_scan(file, self.path.name, units, camera)
+
+    def appearance(self, kind: str, units: str | float, camera: Camera) -> Appearance | None:
+        """The scan's "colour" or "ir", or None if it has none.
+
+        The error is `NoPicture` if the scan refers to a texture that is absent or may not be opened.
+        """
+        files = SideFiles(self.path, self.folder, self.side_files)
+        with self._open() as file:
+            return read_appearance(file, files, kind, self._picture(kind), units, camera)
 
     def digest(self) -> str:
         """Of the contents. A file that cannot be read has a digest too, and says why when it is read."""
@@ -49,13 +64,39 @@ class ScanFile(NamedTuple):
         except OSError:
             return f"unread {self.path}"
 
-    def portable(self) -> "ScanFile":
-        """The scan with its contents, to send to a worker on another machine."""
+    def appearance_digest(self, kind: str) -> str:
+        """Of the contents of the other files that `appearance` reads. It is empty if there are none."""
+        digests = [file.digest() for file in self._side_files([kind]).values()]
+        return xxh3_128(repr(digests).encode()).hexdigest() if digests else ""
+
+    def portable(self, kinds: Iterable[str] = ()) -> "ScanFile":
+        """The scan with its contents and its pictures of these kinds, to send to a worker on another machine."""
         try:
             limits.check(self.path.stat().st_size, limits.FILE_BYTES, "bytes")
-            return self._replace(data=self.path.read_bytes())
+            loaded = self._replace(data=self.path.read_bytes())
         except (OSError, FacefuseError):
             return self
+        files = loaded._side_files(kinds)
+        contents = {key: file._replace(data=file.contents()) for key, file in files.items() if file.path}
+        return loaded._replace(side_files=files | contents)
+
+    def _open(self) -> BinaryIO:
+        try:
+            return self.path.open("rb") if self.data is None else io.BytesIO(self.data)
+        except OSError as error:
+            raise FacefuseError(cause_of(error)) from error
+
+    def _picture(self, kind: str) -> Path | None:
+        return {"colour": self.colour, "ir": self.ir}[kind]
+
+    def _side_files(self, kinds: Iterable[str]) -> dict[str, SideFile]:
+        files = SideFiles(self.path, self.folder)
+        for kind in kinds:
+            with suppress(FacefuseError, OSError):  # `appearance` will say what is wrong
+                if self.path.is_file():  # a pipe would never answer
+                    with self._open() as file:
+                        find_side_files(file, files, kind, self._picture(kind))
+        return files.found
 
 
 class SyntheticScan(NamedTuple):
@@ -70,11 +111,19 @@ class SyntheticScan(NamedTuple):
         """Generate the scan, which is in millimetres whatever the load options say."""
         return Scan(synthetic_scan(self.seed, self.subject, self.sample), (1.0,))
 
+    def appearance(self, kind: str, units: str | float, camera: Camera) -> Appearance | None:
+        """Generate the scan's colour. It has no infrared."""
+        return None
+
     def digest(self) -> str:
         """What tells this scan from every other."""
         return f"synthetic {self.seed} {self.subject} {self.sample}"
 
-    def portable(self) -> "SyntheticScan":
+    def appearance_digest(self, kind: str) -> str:
+        """Empty, since it has no other files."""
+        return ""
+
+    def portable(self, kinds: Iterable[str] = ()) -> "SyntheticScan":
         """Itself, since any worker can generate it."""
         return self
 

@@ -130,7 +130,7 @@ def read_folder(folder: Path, pattern: str | None, exclude: Sequence[str] = ()) 
         str(folder),
         [ids[path] for path in paths],
         [subjects[path] for path in paths],
-        [ScanFile(path) for path in paths],
+        [ScanFile(path, folder=folder) for path in paths],
         pattern_columns([ids[path] for path in paths], pattern),
         synthetic=(folder / SYNTHETIC_MARK).exists(),
     )

@@ -1,5 +1,6 @@
 """A manifest: a table with a row a scan."""
 
+import re
 import unicodedata
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from facefuse.io.tables import Table, column_key
 PATH_COLUMNS = ("path", "file", "filename", "scan")
 SUBJECT_COLUMNS = ("subject", "subject_id", "label", "class", "identity", "person")
 _NOSE_COLUMNS = ("nose_x", "nose_y", "nose_z")
+_EXTENSION = re.compile(r"\.[A-Za-z]\w{1,3}$")
 
 
 def read_manifest(path: Path, pattern: str | None, encoding: str | None) -> Dataset:
@@ -57,15 +59,29 @@ def read_manifest(path: Path, pattern: str | None, encoding: str | None) -> Data
         rows[scan] = row, columns, tuple(nose.tolist()) if np.isfinite(nose).any() else None
 
     records = [columns for _, columns, _ in rows.values()]
+    folder = path.parent
+    colours, infrareds = _pictures(records, folder, "colour", "color"), _pictures(records, folder, "ir")
     return Dataset(
         str(path),
         list(rows),
         [record["subject"] for record in records],
-        [ScanFile(_on_disk(path.parent / scan), nose) for scan, (_, _, nose) in rows.items()],
+        [
+            ScanFile(_on_disk(folder / scan), nose, colour, ir, folder)
+            for (scan, (_, _, nose)), colour, ir in zip(rows.items(), colours, infrareds, strict=True)
+        ],
         pattern_columns(list(rows), pattern)
         | {name: np.array([record[name] for record in records]) for name in records[0]},
         synthetic=(path.parent / SYNTHETIC_MARK).exists(),
     )
+
+
+def _pictures(records: list[dict[str, str]], folder: Path, *names: str) -> list[Path | None]:
+    """Each scan's picture, from the first of these columns that names files. Another may hold the colour of hair."""
+    for name in names:
+        cells = [scan_id(record.get(name, "")) for record in records]
+        if any(map(_EXTENSION.search, cells)):
+            return [_on_disk(folder / cell) if cell else None for cell in cells]
+    return [None] * len(records)
 
 
 def _on_disk(path: Path) -> Path:

@@ -40,9 +40,10 @@ def first_depth_map(dataset: Dataset) -> str | None:
 
 
 def input_files(config: Config, dataset: Dataset) -> list[Path]:
-    """Every scan of the dataset, and every other file that the config gives the run to read."""
-    scans = [source.path for source in dataset.sources if isinstance(source, ScanFile)]
-    return [*scans, *_paths_in(config.model_dump(exclude={"output", "cache", "sweep"}))]
+    """Every scan and picture that the dataset lists, and every other file that the config gives the run to read."""
+    scans = [source for source in dataset.sources if isinstance(source, ScanFile)]
+    listed = [path for scan in scans for path in (scan.path, scan.colour, scan.ir) if path]
+    return [*listed, *_paths_in(config.model_dump(exclude={"output", "cache", "sweep"}))]
 
 
 def data_hash(dataset: Dataset, digests: list[str]) -> str:

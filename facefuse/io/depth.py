@@ -34,6 +34,11 @@ class Camera(NamedTuple):
 
 def unproject(counts: Floats, camera: Camera) -> Mesh:
     """The surface in millimetres, with +y up and the camera looking down -z."""
+    return triangulate_grid(grid_points(counts, camera))
+
+
+def grid_points(counts: Floats, camera: Camera) -> Floats:
+    """That surface as (rows, columns, 3) points, which are NaN where there is no reading."""
     focal = camera.fx or camera.fy
     if not camera.is_known:
         raise FacefuseError(NO_CAMERA)
@@ -43,7 +48,7 @@ def unproject(counts: Floats, camera: Camera) -> Mesh:
     y = ((rows - 1) / 2 if camera.cy is None else camera.cy) - np.arange(rows)[:, None]
     if focal:
         depth = smooth_depth(depth, np.abs(depth) / focal)
-        return triangulate_grid(np.dstack([x * depth / focal, y * depth / (camera.fy or focal), -depth]))
+        return np.dstack([x * depth / focal, y * depth / (camera.fy or focal), -depth])
     pixel_mm = float(camera.pixel_mm or 0)
     z = smooth_depth(depth, max(pixel_mm, camera.scale)) * (1 if camera.larger_is == "nearer" else -1)
-    return triangulate_grid(np.dstack(np.broadcast_arrays(x * pixel_mm, y * pixel_mm, z)))
+    return np.dstack(np.broadcast_arrays(x * pixel_mm, y * pixel_mm, z))

@@ -14,11 +14,14 @@ from facefuse.io import limits
 HEAD_BYTES = 1 << 16
 
 
-def ply_bytes(mesh: Mesh) -> bytes:
-    """The mesh as a binary PLY file."""
+def ply_bytes(mesh: Mesh, colours: Floats | None = None) -> bytes:
+    """The mesh as a binary PLY file. `colours` is (vertices, 3 or 1), from 0 to 1."""
     import trimesh
 
-    return bytes(trimesh.exchange.ply.export_ply(trimesh.Trimesh(*mesh, process=False)))
+    levels = None
+    if colours is not None:
+        levels = np.broadcast_to(255 * np.nan_to_num(colours).clip(0, 1), mesh.vertices.shape).round().astype(np.uint8)
+    return bytes(trimesh.exchange.ply.export_ply(trimesh.Trimesh(*mesh, vertex_colors=levels, process=False)))
 
 
 def join(parts: Iterable[tuple[Any, Any]]) -> Mesh:

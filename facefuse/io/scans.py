@@ -93,7 +93,7 @@ def read_scan(file: BinaryIO, name: str, units: str | float = "auto", camera: de
     if kind not in MESH_FORMATS | DEPTH_FORMATS:
         raise FacefuseError(f"'.{kind}' is not a scan format; use one of {', '.join(MESH_FORMATS | DEPTH_FORMATS)}")
     with warnings.catch_warnings(action="ignore"):
-        contents = _parse(file, kind)
+        contents = parse_scan(file, kind)
         if not isinstance(contents, Mesh) and contents.ndim == 2:
             # Its mesh is sound by construction. With no readings it is a capture that failed, not a damaged file.
             mesh = depth.unproject(contents, camera)
@@ -112,8 +112,8 @@ def plausible_scales(mesh: Mesh) -> tuple[float, ...]:
     return tuple(scale for scale in MM_PER_UNIT.values() if _EXTENT_MM[0] < extent * scale < _EXTENT_MM[1])
 
 
-def _parse(file: BinaryIO, kind: str) -> Any:
-    """Only here can a failure be the file's fault, so no kernel runs here."""
+def parse_scan(file: BinaryIO, kind: str) -> Any:
+    """A mesh or a grid, as the file has it. Only here can a failure be the file's fault, so no kernel runs here."""
     try:
         return (MESH_FORMATS | DEPTH_FORMATS)[kind](_unpacked(file))
     except (FacefuseError, OwnFailureError, MemoryError):
