@@ -6,12 +6,13 @@ times their precisions, followed by the precisions, so a person's template is th
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
 from facefuse.features.adaptation import Population, adapt
+from facefuse.features.beliefs import Beliefs, log_ratios
 from facefuse.geometry.head_fit import FACE, FEATURES, HEAD
 
 STATISTICS_SIZE = 2 * FEATURES
@@ -90,40 +91,13 @@ class FaceModel:
         return cls(Population(*(np.asarray(arrays[field.name], np.float32) for field in fields(Population))))
 
 
-class _Beliefs(NamedTuple):
-    """(scans, components) posterior means, and reliabilities: the shares of the prior variance that are now known."""
-
-    means: Floats
-    reliabilities: Floats
-
-    def nats(self) -> Floats:
-        """How much each scan would say of another like it, of the same person: their mutual information."""
-        return -0.5 * np.log1p(-np.square(self.reliabilities)).sum(axis=1)
-
-
-def _beliefs(statistics: Floats, part: slice) -> _Beliefs:
+def _beliefs(statistics: Floats, part: slice) -> Beliefs:
     statistics = np.asarray(statistics, np.float32)
     weighted, precisions = statistics[:, :FEATURES][:, part], statistics[:, FEATURES:][:, part]
     gains = 1 / (1 + (1 + _SHARED_ERROR) * precisions)
-    return _Beliefs(weighted * gains, precisions * gains)
+    return Beliefs(weighted * gains, precisions * gains)
 
 
-def _evidence(first: _Beliefs, second: _Beliefs, kinship: float) -> Floats:
+def _evidence(first: Beliefs, second: Beliefs, kinship: float) -> Floats:
     """One part's share of the scores: one person, against two people of one population."""
-    ratios = _log_ratios(first, second, 1.0) - _log_ratios(first, second, kinship)
-    return _WEIGHT * _KNEE * np.arcsinh(ratios / _KNEE)
-
-
-def _log_ratios(first: _Beliefs, second: _Beliefs, correlation: float) -> Floats:
-    """(first, second) log likelihood ratios of identities with this correlation c against independent ones.
-
-    Posterior means a and b have the variances r and s, which are their reliabilities, and the covariance crs. So each
-    component adds (cab - c²sa²/2 - c²rb²/2) / (1 - c²rs) - log(1 - c²rs) / 2.
-    """
-    scores = np.empty((len(first.means), len(second.means)), np.float32)
-    squares, ones = np.square(second.means), np.ones(first.means.shape[1], np.float32)
-    for row, (a, r) in enumerate(zip(correlation * first.means, correlation**2 * first.reliabilities, strict=True)):
-        gains = 1 / (1 - r * second.reliabilities)
-        penalty = (gains * second.reliabilities) @ np.square(a) + (gains * squares) @ r - np.log(gains) @ ones
-        scores[row] = (gains * second.means) @ a - penalty / 2
-    return scores
+    return _WEIGHT * _KNEE * np.arcsinh(log_ratios(first, second, kinship) / _KNEE)

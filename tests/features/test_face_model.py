@@ -9,6 +9,7 @@ from sklearn.metrics import roc_curve
 
 from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.features import face_model
+from facefuse.features.beliefs import log_ratios
 from facefuse.features.face_model import STATISTICS_SIZE, FaceModel
 from facefuse.geometry import head_model
 from facefuse.geometry.head_fit import FEATURES, HEAD, OBSERVATION_SIZE, Capture, fit_head, observe
@@ -73,18 +74,24 @@ def random_statistics(count, seed=0):
     return np.hstack([rng.normal(0, np.sqrt(precisions + precisions**2)), precisions], dtype=np.float32)
 
 
-@pytest.mark.parametrize("correlation", [1.0, 0.6])
-def test_the_ratio_is_that_of_two_gaussian_densities(correlation):
+@pytest.mark.parametrize("kinship", [0.0, 0.6])
+def test_the_ratio_is_that_of_two_gaussian_densities(kinship):
     statistics = random_statistics(2)
     precisions = statistics[:, FEATURES:][:, HEAD].astype(float)
     values = statistics[:, HEAD] / precisions
     variances = np.diag((1 + face_model._SHARED_ERROR + 1 / precisions).ravel())
-    shared = correlation * np.kron([[0, 1], [1, 0]], np.eye(values.shape[1]))
+    shared = np.kron([[0, 1], [1, 0]], np.eye(values.shape[1]))
     related, unrelated = (
-        multivariate_normal(cov=each).logpdf(values.ravel()) for each in (variances + shared, variances)
+        multivariate_normal(cov=each).logpdf(values.ravel())
+        for each in (variances + shared, variances + kinship * shared)
     )
     beliefs = face_model._beliefs(statistics, HEAD)
-    assert face_model._log_ratios(beliefs, beliefs, correlation)[0, 1] == pytest.approx(related - unrelated, abs=1e-3)
+    assert log_ratios(beliefs, beliefs, kinship)[0, 1] == pytest.approx(related - unrelated, abs=1e-3)
+
+
+def test_the_ratio_stays_finite_for_templates_of_any_number_of_scans():
+    statistics = random_statistics(2) * 1e9
+    assert np.isfinite(MODEL.compare(statistics, statistics)).all()
 
 
 def test_a_score_depends_on_its_pair_alone_and_not_on_their_order():
