@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from xxhash import xxh3_64
 
+from facefuse.errors import FacefuseError
 from facefuse.io.atomic import write_atomic
 from facefuse.runtime.fingerprints import exact_fingerprint, is_built_in
 from facefuse.versions import library_versions, source_files, source_hash
@@ -23,21 +27,26 @@ class Record(NamedTuple):
 
 
 class Cache:
-    """An entry is an 8-byte checksum, a line of JSON and raw arrays: thousands of small NPZ files would be slow."""
+    """An entry is an 8-byte checksum, a line of JSON and raw arrays: thousands of small NPZ files would be slow.
+
+    A file's access time says when the entry was last used. Any entry may be pruned at any moment.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def has(self, key: str) -> bool:
         """Whether there is an entry, without reading it. It may still prove to be damaged."""
-        return self._path(key).exists()
+        return _mark_used(self._path(key))
 
     def get(self, key: str) -> Record | None:
         """The entry, or None if it is absent or damaged. Its arrays are read-only."""
+        path = self._path(key)
         try:
-            data = self._path(key).read_bytes()
+            data = path.read_bytes()
         except OSError:
             return None
+        _mark_used(path)
         if data[:8] != _checksum(key, memoryview(data)[8:]):
             return None
         offset = data.index(b"\n", 8) + 1
@@ -57,7 +66,12 @@ class Cache:
             b"\n",
             *(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data for array in record.arrays.values()),
         ]
-        write_atomic(self._path(key), _checksum(key, *parts), *parts)
+        try:
+            write_atomic(self._path(key), _checksum(key, *parts), *parts)
+        except FacefuseError as error:
+            # Only a rename names two files. Its first is gone if the entry was pruned while it was being written.
+            if not (isinstance(error.__cause__, FileNotFoundError) and error.__cause__.filename2):
+                raise
 
     def _path(self, key: str) -> Path:
         return self.folder / key[0] / f"{key}.entry"
@@ -89,6 +103,17 @@ def code_version(*modules: str, without: tuple[str, ...] = ()) -> str:
 def fingerprint(function: Any) -> str:
     """The part of a key that changes with a plug-in. It is empty for a built-in, which `code_version` covers."""
     return "" if is_built_in(function) else exact_fingerprint(function)
+
+
+def _mark_used(path: Path) -> bool:
+    """Set the file's access time, which a read does not do on most systems; and say whether there is such a file."""
+    try:
+        written_ns = path.stat().st_mtime_ns
+    except OSError:
+        return False
+    with suppress(OSError):  # a read-only cache still serves
+        os.utime(path, ns=(time.time_ns(), written_ns))
+    return True
 
 
 def _checksum(key: str, *parts: bytes | memoryview) -> bytes:
