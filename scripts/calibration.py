@@ -31,6 +31,7 @@ from facefuse.runtime.workers import Workers
 FACTOR, SLACK = 1.5, 0.01  # a rate may be this many times another, plus this much
 LEAST_COVERAGE = 0.9
 SETS = ("a", "b", "c")
+FIGURES = ("accuracy", "eer", "far", "frr", "dcf", "min_dcf", "tar_at_0.01")  # that have intervals
 
 
 class Case(NamedTuple):
@@ -74,6 +75,7 @@ INTERVAL_CASES = [
     Case("intervals, five splits", 20, 8, 30, 0.5, {"train": 4}, repeats=5),
     Case("intervals, FAR 1 %", 60, 6, 20, 0.6, {"train": 3}, FAR, repeats=2),
     Case("intervals, new people", 50, 5, 20, 0.8, {"train_subjects": 25}, repeats=2),
+    Case("intervals, costs", 40, 8, 30, 0.5, {"train": 4}, {"prior": 0.05}),
 ]
 
 
@@ -107,8 +109,8 @@ def simulate(case: Case, seed: int, methods: Sequence[str], intervals: bool) -> 
         rates = pd.DataFrame([outcome.rates[test] for outcome in outcomes])
         row = {"case": case.name, "method": spec.name, **rates.mean()}
         counts = SubjectCounts(*map(sum, zip(*(outcome.counts[test] for outcome in outcomes), strict=True)))
-        for name in ("accuracy", "eer", "far", "frr") if intervals else ():
-            estimate = bootstrap.rate(name, counts, rates[name].to_numpy(), case.decision.get("far"))
+        for name in FIGURES if intervals else ():
+            estimate = bootstrap.rate(name, counts, rates[name].to_numpy(), plan.policy.far, plan.policy.costs)
             row[f"{name} low"], row[f"{name} high"] = rate_interval(name, estimate, counts, len(outcomes))
             if reference.setdefault(name, estimate) is not estimate and name in ("accuracy", "eer"):
                 gain = estimate.minus(reference[name])
@@ -207,11 +209,12 @@ def main() -> int:
             print(f"| {case.name} | {size} | {tree[0]} | {tree[1]} | {worst_case} | {worst.used:.0%} |", flush=True)
             failures += _report(table.drop(columns="shown"), table["used"] > 1, options.details)
 
-        print("\n| case | accuracy | EER | FAR | FRR | gain in accuracy | gain in EER |\n| --- |" + " --: |" * 6)
+        shown = [*FIGURES, "accuracy gain", "eer gain"]
+        print(f"\n| case | {' | '.join(shown)} |\n| --- |" + " --: |" * len(shown))
         for case in (case for case in INTERVAL_CASES if options.only in case.name):
             table = coverage(run_case(case, seeds(5), options.methods, workers, intervals=True))
             covered = table.groupby("figure")["covered"].agg(["mean", "min"]) * 100
-            figures = covered.loc[["accuracy", "eer", "far", "frr", "accuracy gain", "eer gain"]].to_numpy()
+            figures = covered.loc[shown].to_numpy()
             print(f"| {case.name} |", *(f"{mean:.0f} ({least:.0f}) |" for mean, least in figures), flush=True)
             failures += _report(table, table["too_low"], options.details)
     return 1 if failures else 0

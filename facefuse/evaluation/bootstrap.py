@@ -1,14 +1,17 @@
 """95 % intervals from a bootstrap over people. Repeats share scans, so a test over repeats alone would overstate."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from facefuse.arrays import Floats
 from facefuse.evaluation.subject_counts import SubjectCounts
+from facefuse.metrics.cost import EQUAL_COSTS, Costs
 
 DRAWS = 4000
 ALPHA = 0.05
+_NORMAL_QUANTILE = NormalDist().inv_cdf(1 - ALPHA / 2)
 
 
 class Estimate(NamedTuple):
@@ -58,51 +61,98 @@ class Bootstrap:
 
     def __init__(self, people: int, repeats: int, seed: int) -> None:
         rng = np.random.default_rng([seed, 2])
-        drawn = rng.multinomial(people, np.full(people, 1 / people), DRAWS)
-        self._weights = np.vstack([np.ones(people), drawn]).astype(np.float32)  # the first row is the sample itself
+        self._weights = np.ones((1 + DRAWS, people), np.float32)  # the first row is the sample itself
+        for rows in np.array_split(self._weights[1:], 20):  # the draws come as integers of twice the size
+            rows[:] = rng.multinomial(people, np.full(people, 1 / people), len(rows))
         self._repeat_weights = rng.multinomial(repeats, np.full(repeats, 1 / repeats), DRAWS) / repeats
         self._normal = rng.standard_normal(DRAWS)
 
-    def rate(self, name: str, counts: SubjectCounts, by_repeat: Floats, far: float | None = None) -> Estimate:
-        """`accuracy`, `eer`, `far` or `frr`, about its mean over the repeats. `far` is the threshold's target."""
-        if name == "accuracy":
-            rates = self._ratio(counts.correct, counts.probes)
-        elif name == "eer":
-            curves = self._curves(counts.false_matches, counts.false_non_matches)
-            rates = _at(curves.fmr, curves.position(curves.fmr - curves.fnmr))
-        elif name == "frr":
-            rates = self._ratio(counts.false_rejects, counts.genuine)
+    def rate(
+        self, name: str, counts: SubjectCounts, by_repeat: Floats, far: float | None = None, costs: Costs = EQUAL_COSTS
+    ) -> Estimate:
+        """A column of results.csv, about its mean over the repeats. `far` and `costs` are those of `decision`.
+
+        It may be `accuracy`, `eer`, `far`, `frr`, `dcf`, `min_dcf`, or one of `fnmr_at_…` and `tar_at_…`.
+        """
+        repeats = len(by_repeat)
+        if name in ("far", "frr", "dcf"):
+            of_far, of_frr = self._at_threshold(counts, repeats, far, costs)
+            deviations = {"far": of_far, "frr": of_frr, "dcf": costs.of(of_far, of_frr)}[name]
         else:
-            rates = _both_sides(self._ratio(counts.false_accepts, counts.impostor))
-        deviations = rates[1:] - rates[0]
-        if name in ("far", "frr"):
-            deviations += self._threshold_effect(name, counts, far)
-        if name == "far" and np.isnan(counts.false_matches).all():
-            deviations += self._normal * _spread_of_a_vote(rates[0], counts.genuine.sum() / len(by_repeat))
-        deviations += self._normal * _refit_spread(name, counts, len(by_repeat))
+            rates = self._without_threshold(name, counts, costs)
+            deviations = rates[1:] - rates[0]
+        deviations += self._normal * _refit_spread(name, counts, repeats)
         deviations *= _small_sample_factor(int(np.count_nonzero(counts.genuine)))
-        return Estimate(float(by_repeat.mean()), np.clip(self._repeat_weights @ by_repeat + deviations, 0, 1))
+        most = costs.of(1.0, 1.0) if name.endswith("dcf") else 1
+        return Estimate(float(by_repeat.mean()), np.clip(self._repeat_weights @ by_repeat + deviations, 0, most))
+
+    def group_rate(
+        self, errors: Floats, comparisons: Floats, people: int, repeats: int, of_impostors: bool
+    ) -> tuple[float, float, float]:
+        """The error rate of a group of so many people, and its interval, from each person's counts in all repeats."""
+        if not comparisons.any():
+            return np.nan, np.nan, np.nan
+        rate = float(errors.sum() / comparisons.sum())
+        if people < 2:  # one person says nothing of how people differ
+            return rate, np.nan, np.nan
+        rates = self._ratio(errors, comparisons)
+        rates = _both_sides(rates) if of_impostors else rates
+        low, high = Estimate(rate, np.clip(rate + (rates[1:] - rate) * _small_sample_factor(people), 0, 1)).interval()
+        least, most = _binomial_interval(rate, comparisons.sum() / repeats)
+        return rate, min(low, least), max(high, most)
 
     def mean(self, values: Floats) -> Estimate:
         """The mean over people of a value that some may lack."""
         means = self._ratio(np.nan_to_num(values), ~np.isnan(values))
         return Estimate(float(means[0]), means[1:])
 
-    def _threshold_effect(self, name: str, counts: SubjectCounts, far: float | None) -> Floats:
-        """How the rate would change if the threshold were set again on the drawn people's development scores."""
-        test = self._curves(counts.false_matches, counts.false_non_matches)
-        development = self._curves(counts.development_false_matches, counts.development_false_non_matches)
-        if np.isnan(test.fmr[0, 0] + development.fmr[0, 0] + development.fnmr[0, 0]):
-            return np.zeros(DRAWS)
-        positions = development.position(development.fmr - (far or development.fnmr))
-        curve = (test.fmr if name == "far" else test.fnmr)[0]
-        rates = np.interp(positions, np.arange(len(curve)), curve)
-        return rates[1:] - rates[0]
+    def _without_threshold(self, name: str, counts: SubjectCounts, costs: Costs) -> Floats:
+        """A figure that needs no threshold, in the sample and then in each draw."""
+        if name == "accuracy":
+            return self._ratio(counts.correct, counts.probes)
+        figure, _, target = name.partition("_at_")
+        if figure in ("eer", "fnmr"):
+            curves = self._curves(counts.false_matches, counts.false_non_matches)
+        else:
+            curves = self._curves_with_failures(counts)
+        if figure == "min_dcf":
+            # A minimum flatters the scores that chose it. So each draw is judged at the sample's best threshold, and
+            # also pays what its own best threshold would cost the sample.
+            by_step = costs.of(*curves)
+            return by_step[:, by_step[0].argmin()] + by_step[0, by_step.argmin(axis=1)] - by_step[0].min()
+        if figure == "eer":
+            return _at(curves.fmr, curves.position(curves.fmr - curves.fnmr))
+        misses = _at(curves.fnmr, curves.position(curves.fmr - float(target)))
+        return 1 - misses if figure == "tar" else misses
+
+    def _at_threshold(
+        self, counts: SubjectCounts, repeats: int, target: float | None, costs: Costs
+    ) -> tuple[Floats, Floats]:
+        """How far each draw's FAR and FRR are from the sample's, if its threshold is set on its development scores."""
+        far = _both_sides(self._ratio(counts.false_accepts, counts.impostor))
+        frr = self._ratio(counts.false_rejects, counts.genuine)
+        if np.isnan(counts.false_matches).all():
+            far[1:] += self._normal * _spread_of_a_vote(far[0], counts.genuine.sum() / repeats)
+        elif counts.development_false_matches.any() and counts.development_false_non_matches.any():
+            development = self._curves(counts.development_false_matches, counts.development_false_non_matches)
+            # Unequal costs put the threshold where the two kinds of error are in another balance than one to one.
+            balance = 1 if costs == EQUAL_COSTS else far[0] / max(frr[0], 1 / counts.genuine.sum())
+            positions = development.position(development.fmr - (target or balance * development.fnmr))
+            test = self._curves(counts.false_matches, counts.false_non_matches)
+            for rates, curve in (far, test.fmr[0]), (frr, test.fnmr[0]):
+                rates += np.interp(positions, np.arange(len(curve)), curve)
+        return far[1:] - far[0], frr[1:] - frr[0]
 
     def _curves(self, false_matches: Floats, false_non_matches: Floats) -> _Curves:
         fmr = _both_sides(self._ratio(false_matches, false_matches[:, :1]))
         fnmr = self._ratio(false_non_matches, false_non_matches[:, -1:])
         return _Curves(np.column_stack([fmr, np.zeros(len(fmr))]), fnmr)
+
+    def _curves_with_failures(self, counts: SubjectCounts) -> _Curves:
+        """FAR and FRR in place of FMR and FNMR."""
+        failed = counts.genuine[:, None] - counts.false_non_matches[:, -1:]
+        fmr, frr = self._curves(counts.false_matches, counts.false_non_matches + failed)
+        return _Curves(fmr * counts.false_matches[:, 0].sum() / max(counts.impostor.sum(), 1), frr)
 
     def _ratio(self, top: Floats, bottom: np.ndarray) -> Floats:
         with np.errstate(invalid="ignore"):
@@ -114,13 +164,25 @@ def rate_interval(name: str, estimate: Estimate, counts: SubjectCounts, repeats:
     low, high = estimate.interval()
     trials = {"accuracy": counts.probes, "far": counts.impostor}.get(name, counts.genuine).sum() / repeats
     no_errors = 1 - ALPHA ** (1 / max(trials, 1))
-    return (min(low, 1 - no_errors), high) if name == "accuracy" else (low, max(high, no_errors))
+    if name.startswith(("accuracy", "tar")):
+        return min(low, 1 - no_errors), high
+    # A cost may be all false accepts, with no false reject to show how far it could rise.
+    return low, max(high, no_errors + estimate.value if name.endswith("dcf") else no_errors)
+
+
+def _binomial_interval(rate: float, trials: float) -> tuple[float, float]:
+    """Wilson's interval, which holds for independent trials even where errors are few."""
+    added = _NORMAL_QUANTILE**2
+    middle = (rate * trials + added / 2) / (trials + added)
+    reach = _NORMAL_QUANTILE * np.sqrt(rate * (1 - rate) * trials + added / 4) / (trials + added)
+    return float(np.clip(middle - reach, 0, rate)), float(np.clip(middle + reach, rate, 1))
 
 
 def _refit_spread(name: str, counts: SubjectCounts, repeats: int) -> float:
-    """The standard deviation that a method's luck in training adds to a mean rate. FAR and FRR move as the EER does."""
-    of_accuracy, of_eer = np.sqrt(counts.refit_variance) / repeats
-    return float(np.nan_to_num({"accuracy": -of_accuracy}.get(name, of_eer)))
+    """The standard deviation that a method's luck in training adds to a mean. Each error rate moves as the EER does."""
+    of_accuracy, of_eer = np.nan_to_num(np.sqrt(counts.refit_variance) / repeats)
+    spreads = {"accuracy": -of_accuracy, "tar": -of_eer, "dcf": 2 * of_eer, "min_dcf": 2 * of_eer}
+    return float(spreads.get(name.partition("_at_")[0], of_eer))
 
 
 def _spread_of_a_vote(far: float, genuine: float) -> float:
@@ -133,9 +195,11 @@ def _spread_of_a_vote(far: float, genuine: float) -> float:
 
 
 def _small_sample_factor(people: int) -> float:
-    """A bootstrap of few people varies too little. This widens it to Student's interval, by a series for his t."""
+    """A bootstrap of few people varies too little. This widens it to Student's interval."""
+    from scipy.special import stdtrit
+
     freedom = max(people - 1, 1)
-    return float(np.sqrt(1 + 1 / freedom) * (1 + 1.21 / freedom + 1.44 / freedom**2))
+    return float(np.sqrt(1 + 1 / freedom) * stdtrit(freedom, 1 - ALPHA / 2) / _NORMAL_QUANTILE)
 
 
 def _both_sides(rates: Floats) -> Floats:

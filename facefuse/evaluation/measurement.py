@@ -1,6 +1,8 @@
 """One system's scores on one split, as rates."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,10 +10,21 @@ from facefuse.arrays import Bools, Floats, Ints
 from facefuse.evaluation.ground_truth import GroundTruth
 from facefuse.evaluation.subject_counts import FMR_STEPS, FPIR_STEPS, RANKS, SubjectCounts, count_errors
 from facefuse.fusion.trials import Method
+from facefuse.metrics.cost import EQUAL_COSTS, Costs, dcf, min_dcf
 from facefuse.metrics.identification import Ranking
 from facefuse.metrics.open_set import detection_rates
 from facefuse.metrics.rates import Scores
-from facefuse.metrics.summary import fnmr_at_fixed_fmr
+from facefuse.metrics.summary import fnmr_at_fixed_fmr, tar_at_fixed_far
+
+_IMPOSTORS_KEPT = 50
+
+
+class Cells(NamedTuple):
+    """Some comparisons: the score of each, and its positions among the probes and among the candidates."""
+
+    scores: Floats
+    rows: Ints
+    columns: Ints
 
 
 class Measurement:
@@ -31,12 +44,13 @@ class Measurement:
         """Of these probes alone."""
         return Measurement(self.values[probes[self.truth.rows]], self.truth.among(probes), self.threshold, self._method)
 
-    def rates(self) -> dict[str, float]:
+    def rates(self, costs: Costs = EQUAL_COSTS) -> dict[str, float]:
         """The columns of results.csv that describe the test."""
         scores, mated = self.scores, self.truth.mated
         rates = scores.rates(self.threshold)
         credit = self._credit[mated].mean(axis=0) if mated.any() else np.full(RANKS, np.nan)
-        curve = {"eer": scores.eer, **fnmr_at_fixed_fmr(scores)}
+        curve = {"eer": scores.eer, **fnmr_at_fixed_fmr(scores), **tar_at_fixed_far(scores)}
+        curve["min_dcf"] = min_dcf(scores, costs)
         columns = {
             "accuracy": credit[0],
             "far": rates.far,
@@ -47,13 +61,14 @@ class Measurement:
             "fta": (np.isnan(self._own) & np.isnan(self._best_other)).mean(),
             "rank5": credit[4],
             **(dict.fromkeys(curve, np.nan) if self._method.decides else curve),
-            "genuine": len(scores.genuine) + scores.failed_genuine,
-            "impostor": len(scores.impostor) + scores.failed_impostor,
+            "dcf": dcf(scores, self.threshold, costs),
+            "genuine": scores.genuine_comparisons,
+            "impostor": scores.impostor_comparisons,
             "false_rejects": rates.false_non_matches + scores.failed_genuine,
             "false_accepts": rates.false_matches,
         }
         if np.isnan(self.threshold) and scores.complete:
-            columns |= dict.fromkeys(("far", "frr", "fmr", "fnmr", "false_rejects", "false_accepts"), np.nan)
+            columns |= dict.fromkeys(("far", "frr", "fmr", "fnmr", "dcf", "false_rejects", "false_accepts"), np.nan)
         return columns
 
     def open_set_rates(self, threshold: float) -> dict[str, float]:
@@ -99,10 +114,25 @@ class Measurement:
 
     def confusions(self) -> Ints:
         """For each probe, the wrong person who ranked first, or -1."""
-        truth, rivals = self.truth, np.full(len(self._own), -1)
-        to_match = np.where(truth.mated & (self._credit[:, 0] < 1), self._best_other, np.nan)
-        first = np.flatnonzero(self._impostor_values == to_match[truth.rows])[::-1]
-        rivals[truth.rows[first]] = truth.candidate_people[truth.columns[first]]
+        is_confused = self.truth.mated & (self._credit[:, 0] < 1) & ~np.isnan(self._best_other)
+        return np.where(is_confused, self.truth.candidate_people[self._rivals], -1)
+
+    def genuine_scores(self) -> Cells:
+        """Every genuine comparison."""
+        truth = self.truth
+        return Cells(self.values[truth.genuine], truth.rows[truth.genuine], truth.columns[truth.genuine])
+
+    def highest_impostors(self) -> Cells:
+        """The best impostor of each probe, for the few probes where that is highest."""
+        rows = np.argsort(-self._best_other, kind="stable")[:_IMPOSTORS_KEPT]
+        return Cells(self._best_other[rows], rows, self._rivals[rows])
+
+    @cached_property
+    def _rivals(self) -> Ints:
+        """For each probe, the candidate who has its best impostor score."""
+        truth, rivals = self.truth, np.zeros(len(self._own), int)
+        first = np.flatnonzero(self._impostor_values == self._best_other[truth.rows])[::-1]
+        rivals[truth.rows[first]] = truth.columns[first]
         return rivals
 
     def _detected_at(self, fpir: Floats) -> Floats:

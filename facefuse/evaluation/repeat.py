@@ -10,7 +10,9 @@ import numpy as np
 
 from facefuse.arrays import Floats, Ints, Strings
 from facefuse.evaluation.ground_truth import GroundTruth
-from facefuse.evaluation.measurement import Measurement
+from facefuse.evaluation.groups import MOST_GROUPS, Grouping
+from facefuse.evaluation.hard_cases import ScoredPairs
+from facefuse.evaluation.measurement import Cells, Measurement
 from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.evaluation.split_run import Samples, SplitRun, train_on
 from facefuse.evaluation.subject_counts import SubjectCounts
@@ -18,6 +20,7 @@ from facefuse.features.cross_fitting import genuine_pairs
 from facefuse.fusion.specification import SystemSpec, TrainingSettings
 from facefuse.fusion.tree import Tree
 from facefuse.metrics.calibration import Calibration, OperatingPoint, Policy
+from facefuse.metrics.cost import Costs
 from facefuse.metrics.rates import Scores
 from facefuse.protocols.split import Split
 from facefuse.recognition.development import DevelopmentComparisons, mean_by_attempt, number_attempts
@@ -56,12 +59,15 @@ class ScoreList(NamedTuple):
 
 @dataclass
 class Outcome:
-    """Each list has an item for each of `Plan.tests`. Scores, histograms and trees are of the intact tests alone."""
+    """The first four lists have an item for each of `Plan.tests`. The rest is of the intact tests alone."""
 
     rates: list[dict[str, float]] = field(default_factory=list)
     counts: list[SubjectCounts] = field(default_factory=list)
     confusions: list[Ints] = field(default_factory=list)  # by scan: the person wrongly ranked first, or -1
     breakdowns: list[list[dict[str, Any]]] = field(default_factory=list)
+    genuine: dict[str, ScoredPairs] = field(default_factory=dict)
+    impostor: dict[str, ScoredPairs] = field(default_factory=dict)  # the highest
+    groups: dict[str, list[Floats]] = field(default_factory=dict)  # by column: `Grouping.count_errors` for each system
     traces: Floats | None = None  # (sets, people)
     scores: dict[str, ScoreList] = field(default_factory=dict)
     histograms: list[tuple[Floats, Floats, Floats]] = field(default_factory=list)
@@ -76,13 +82,14 @@ def run_repeat(
     started = time.perf_counter()
     test = _Test(samples, split, plan, repeat)
     outcome = Outcome(traces=test.traces(), seconds={"extract": time.perf_counter() - started})
+    groupings, costs = test.groupings(breakdown), plan.policy.costs
     for condition, spec in plan.tests():
         system = test.run.train(spec, condition)
         method, is_intact = system.method, condition == INTACT
         point, development = test.operating_point(system, condition)
         measured = Measurement(point.calibration(test.scores(system, condition)), test.truth, point.threshold, method)
 
-        rates = measured.rates() | point.columns() | {"shared_subjects": split.shared_subjects}
+        rates = measured.rates(costs) | point.columns() | {"shared_subjects": split.shared_subjects}
         if split.scenario.non_mated_share and not method.decides:
             rates |= measured.open_set_rates(test.identification_threshold(spec, development))
         confusions = np.full(len(samples.labels), -1, np.int32)
@@ -93,7 +100,13 @@ def run_repeat(
         outcome.rates.append(rates)
         outcome.counts.append(measured.subject_counts(test.people, listed and (listed.scores, listed.truth), refitted))
         outcome.confusions.append(confusions)
-        outcome.breakdowns.append(list(_break_down(measured, test.probes, breakdown)))
+        outcome.breakdowns.append(list(_break_down(measured, test.probes, breakdown, costs)))
+        if is_intact:
+            outcome.genuine[spec.name] = test.pairs(measured.genuine_scores(), point.threshold)
+            outcome.impostor[spec.name] = test.pairs(measured.highest_impostors(), point.threshold)
+            for column, grouping in groupings.items():
+                counts = grouping.count_errors(measured.values, test.truth, point.threshold, test.people)
+                outcome.groups.setdefault(column, []).append(counts)
         if keep_scores and is_intact:
             outcome.histograms.append(measured.scores.histogram())
             outcome.scores[f"{spec.name}-probe"] = ScoreList(
@@ -111,7 +124,7 @@ class _Test:
     """A split with its answers, which no system sees. Probes are joined into attempts here."""
 
     def __init__(self, samples: Samples, split: Split, plan: Plan, repeat: int) -> None:
-        self._plan, labels = plan, samples.labels
+        self._plan, self._repeat, labels = plan, repeat, samples.labels
         self._training, self._train = train_on(samples, split, plan.settings)
         self.run = SplitRun(samples, split, self._training, plan.missing_target, (plan.seed, repeat))
         self._attempts = number_attempts(labels[split.probes], [plan.attempt])
@@ -137,6 +150,18 @@ class _Test:
             pairs = genuine_pairs(by_fold, training.known.labels, training.folds)
             row[self._trainee_people] = pairs.trace_by_person(training.people)
         return traces
+
+    def groupings(self, columns: Mapping[str, Strings]) -> dict[str, Grouping]:
+        """The groups of the probes and candidates, by each column that does not have too many."""
+        sides = self.probes, self.run.split.gallery, self.run.enrolled_as
+        groupings = {name: Grouping.of_column(column, *sides) for name, column in columns.items()}
+        return {name: grouping for name, grouping in groupings.items() if len(grouping.values) <= MOST_GROUPS}
+
+    def pairs(self, cells: Cells, threshold: float) -> ScoredPairs:
+        """Some comparisons, with their scans."""
+        scores, rows, columns = cells
+        thresholds, repeats = np.full(len(rows), threshold), np.full(len(rows), self._repeat)
+        return ScoredPairs(scores, thresholds, self.probes[rows], self.run.candidates[columns], repeats)
 
     def scores(self, system: System, condition: Condition) -> Floats:
         """A score for each comparison of `truth`."""
@@ -176,7 +201,9 @@ class _Test:
         return GroundTruth.of_matrix(probe_people, people, comparisons.genuine | comparisons.impostor)
 
 
-def _break_down(measured: Measurement, probes: Ints, columns: Mapping[str, Strings]) -> Iterator[dict[str, Any]]:
+def _break_down(
+    measured: Measurement, probes: Ints, columns: Mapping[str, Strings], costs: Costs
+) -> Iterator[dict[str, Any]]:
     for column, values in columns.items():
         for value in np.unique(values[probes]):
-            yield {"column": column, "value": str(value), **measured.among(values[probes] == value).rates()}
+            yield {"column": column, "value": str(value), **measured.among(values[probes] == value).rates(costs)}

@@ -86,6 +86,7 @@ class SplitRun:
         keys = np.arange(len(labels)) if split.pairs else labels
         candidates, first = np.unique(keys[split.gallery], return_index=True)
         self.candidates, self._gallery_labels = split.gallery[first], candidates.searchsorted(keys[self._gallery])
+        self.enrolled_as = candidates.searchsorted(keys[split.gallery])  # the candidate of each gallery scan
         lost = np.setdiff1d(keys[split.gallery], keys[self._gallery])
         self._has_no_gallery = np.isin(keys[split.probes], lost)
         is_training = np.array_equal(self._gallery, self._train) and not samples.pretrained

@@ -27,10 +27,11 @@ from facefuse.runtime.output import Output
 from facefuse.runtime.workers import Workers
 
 log = logging.getLogger(__name__)
+_TABLES = ["results.csv", "splits.csv", "assignments.csv", "breakdown.csv", "groups.csv"]
 _FIXED_FILES = {
     "render": ["images/sheet.png"],
-    "evaluate": ["results.csv", "splits.csv", "assignments.csv", "breakdown.csv"],
-    "report": ["results.csv", "splits.csv", "assignments.csv", "breakdown.csv", "report.html", "comparisons.csv"],
+    "evaluate": _TABLES,
+    "report": [*_TABLES, "report.html", "comparisons.csv"],
 }
 
 

@@ -1,11 +1,13 @@
 """A repeat as a task, and all the repeats at one ratio as the cache holds them and as the tables read them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from facefuse.arrays import Floats, Ints, Strings
+from facefuse.evaluation.hard_cases import ScoredPairs
 from facefuse.evaluation.missing import Condition
 from facefuse.evaluation.repeat import Outcome, Plan, ScoreList, run_repeat
 from facefuse.evaluation.split_run import Samples
@@ -35,10 +37,24 @@ class Evaluation:
         ]
         self.confusions: Ints = arrays["confusions"].copy()  # (repeats, tests, scans)
         self.traces: Floats = arrays["traces"].copy()  # (repeats, sets, people)
+        # Of the intact tests alone:
+        methods = [spec.name for spec in plan.systems]
+        self.genuine, self.impostor = (_pairs_by_method(arrays, kind, methods) for kind in ("genuine", "impostor"))
+        # By column and method: `Grouping.count_errors`, summed over the repeats.
+        self.groups: dict[str, dict[str, Floats]] = {
+            column: dict(zip(methods, arrays[f"groups {column}"].copy(), strict=True)) for column in facts["groups"]
+        }
         # Of the first repeat alone:
         self.histograms = [[*map(np.array, histogram)] for histogram in facts["histograms"]]
         self.trees: dict[str, list[dict[str, Any]]] = facts["trees"]
         self.score_files = {name[1:]: array.data for name, array in arrays.items() if name[0] == "/"}
+
+
+def _pairs_by_method(arrays: Mapping[str, np.ndarray], kind: str, methods: Sequence[str]) -> dict[str, ScoredPairs]:
+    return {
+        method: ScoredPairs(*(arrays[f"{kind} {name}"][index].copy() for name in ScoredPairs._fields))
+        for index, method in enumerate(methods)
+    }
 
 
 def repeat_task(
@@ -51,10 +67,11 @@ def repeat_task(
 ) -> Repeat:
     """With `names`, the scans' ids and subjects, the scores come back as files."""
     outcome, files = run_repeat(samples, split, plan, repeat, breakdown, keep_scores=names is not None), {}
+    folder = f"repeat-{repeat}/" if repeat else ""
     while names and outcome.scores:
         name, listed = outcome.scores.popitem()
         suffix, data = _as_file(listed, *names, of_scans=split.pairs is not None and name.endswith("-probe"))
-        files[name + suffix] = data
+        files[folder + name + suffix] = data
     return outcome, files
 
 
@@ -75,7 +92,8 @@ def _as_file(listed: ScoreList, ids: Strings, subjects: Strings, of_scans: bool)
 
 def to_record(repeats: Sequence[Repeat], geometry_seconds: Mapping[str, float]) -> Record:
     """All the repeats together, as `Evaluation` reads them."""
-    outcomes, (first, files) = [outcome for outcome, _ in repeats], repeats[0]
+    outcomes, first = [outcome for outcome, _ in repeats], repeats[0][0]
+    files = {name: data for _, of_repeat in repeats for name, data in of_repeat.items()}
     seconds = {stage: sum(outcome.seconds[stage] for outcome in outcomes) for stage in first.seconds}
     facts = {name: [getattr(outcome, name) for outcome in outcomes] for name in ("rates", "breakdowns")}
     arrays: dict[str, Any] = {
@@ -83,6 +101,12 @@ def to_record(repeats: Sequence[Repeat], geometry_seconds: Mapping[str, float]) 
     }
     for name in SubjectCounts._fields:
         arrays[name] = sum(np.array([getattr(counts, name) for counts in each.counts], float) for each in outcomes)
+    for kind, name in product(("genuine", "impostor"), ScoredPairs._fields):
+        by_repeat = [[getattr(pairs, name) for pairs in getattr(each, kind).values()] for each in outcomes]
+        arrays[f"{kind} {name}"] = np.hstack(by_repeat)
+    for column in first.groups:
+        arrays[f"groups {column}"] = sum(np.array(each.groups[column]) for each in outcomes)
+    facts["groups"] = list(first.groups)
     return Record(
         {**facts, "seconds": {**geometry_seconds, **seconds}, "histograms": first.histograms, "trees": first.trees},
         arrays | {f"/{name}": np.frombuffer(data, np.uint8) for name, data in files.items()},

@@ -8,6 +8,8 @@ import pandas as pd
 
 from facefuse.config.systems import MEAN
 from facefuse.datasets.dataset import Dataset
+from facefuse.evaluation.bootstrap import Bootstrap
+from facefuse.evaluation.groups import group_rates
 from facefuse.evaluation.missing import Condition
 from facefuse.experiment.repeats import Evaluation
 from facefuse.experiment.study import Study
@@ -45,6 +47,19 @@ def by_repeat(
     frame = frame.iloc[np.lexsort([frame["method"].map(methods.index), block])]
     frame = frame.assign(**point_columns(point), synthetic=study.dataset.synthetic)
     return in_column_order(frame)
+
+
+def groups_table(study: Study, evaluation: Evaluation) -> pd.DataFrame:
+    """The rows of groups.csv at one ratio: FNMR and FMR, with intervals, by the columns of `protocol.by`."""
+    repeats, rows = len(evaluation.rates), []
+    bootstrap = Bootstrap(len(evaluation.counts[0].probes), repeats, study.config.protocol.seed)
+    for column, by_method in evaluation.groups.items():
+        values = np.unique(study.design.breakdown[column])
+        for method, counts in by_method.items():
+            if not np.isnan(evaluation.genuine[method].thresholds).any():
+                labels = {"ratio": evaluation.ratio or np.nan, "method": method, "column": column}
+                rows += [labels | row for row in group_rates(values, counts, bootstrap, repeats)]
+    return pd.DataFrame(rows)
 
 
 def point_columns(point: Mapping[str, Any]) -> dict[str, Any]:

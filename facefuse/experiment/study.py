@@ -77,7 +77,8 @@ class Study:
         """Of all that decides a plan's results, but for the ratio."""
         systems = [(spec.name, spec.sets, spec.entry.summary, fingerprint(spec.entry.make)) for spec in plan.systems]
         protocol = self.config.protocol
-        return key_of(self.features_key, protocol.repeats, protocol.by, plan._replace(systems=()), systems)
+        outputs = protocol.by, self.config.scores
+        return key_of(self.features_key, protocol.repeats, outputs, plan._replace(systems=()), systems)
 
     def prepare(self, ratios: Sequence[Ratio], regions: Sequence[str] = ()) -> None:
         """Do all the geometry that these ratios and occlusions need."""
@@ -141,7 +142,7 @@ class Study:
                         plan,
                         repeat,
                         breakdown,
-                        None if repeat else names,
+                        names if repeat == 0 or self.config.scores == "all" else None,
                     )
 
         if todo:

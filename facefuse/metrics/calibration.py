@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats
+from facefuse.metrics.cost import Costs
 from facefuse.metrics.rates import AS_GOOD_AS_INFINITE, Scores
 
 _MOST_SCORES = 50_000
@@ -77,6 +78,11 @@ class Policy(NamedTuple):
     cost_fa: float | None = None
     cost_fr: float | None = None
 
+    @property
+    def costs(self) -> Costs:
+        """The prior and the costs, with the default for each that is not set."""
+        return Costs(**{name: getattr(self, name) for name in Costs._fields if getattr(self, name)})
+
     def operating_point(self, genuine: Floats, impostor: Floats, votes: bool) -> OperatingPoint:
         """From development scores. Votes are accepted above one half, whatever the policy."""
         scores = Scores(genuine, impostor)
@@ -92,4 +98,4 @@ class Policy(NamedTuple):
         calibration = calibrate(development)
         if self.far is not None:
             return calibration, float(calibration(np.array(development.threshold_at_fmr(self.far))))
-        return calibration, bayes_threshold(self.prior or 0.5, self.cost_fa or 1.0, self.cost_fr or 1.0)
+        return calibration, bayes_threshold(*self.costs)

@@ -36,6 +36,16 @@ class Scores:
         """Whether there are valid scores of both kinds."""
         return len(self.genuine) > 0 and len(self.impostor) > 0
 
+    @property
+    def genuine_comparisons(self) -> int:
+        """Their number, with those that failed."""
+        return len(self.genuine) + self.failed_genuine
+
+    @property
+    def impostor_comparisons(self) -> int:
+        """Their number, with those that failed."""
+        return len(self.impostor) + self.failed_impostor
+
     def errors(self, thresholds: ArrayLike) -> tuple[Ints, Ints]:
         """How many impostors are accepted, and how many genuine claims rejected, at each threshold."""
         at = np.asarray(thresholds, np.float64)
@@ -44,12 +54,11 @@ class Scores:
     def rates(self, threshold: float) -> Rates:
         """The error rates when scores above the threshold are accepted."""
         matches, misses = map(int, self.errors(threshold))
-        genuine, impostor = len(self.genuine), len(self.impostor)
         return Rates(
-            _share(matches, impostor),
-            _share(misses, genuine),
-            _share(matches, impostor + self.failed_impostor),
-            _share(misses + self.failed_genuine, genuine + self.failed_genuine),
+            _share(matches, len(self.impostor)),
+            _share(misses, len(self.genuine)),
+            _share(matches, self.impostor_comparisons),
+            _share(misses + self.failed_genuine, self.genuine_comparisons),
             matches,
             misses,
         )
@@ -95,6 +104,13 @@ class Scores:
         if len(self.impostor) * target < 1 - 1e-9:
             return np.nan
         return self.rates(float(self.thresholds_at_fmr(target))).fnmr
+
+    def tar_at_far(self, target: float) -> float:
+        """1 - FRR at a target FAR, so that failed comparisons count; NaN where too few impostors resolve it."""
+        if self.impostor_comparisons * target < 1 - 1e-9 or not len(self.impostor):
+            return np.nan
+        fmr = target * self.impostor_comparisons / len(self.impostor)
+        return 1 - self.rates(float(self.thresholds_at_fmr(fmr))).frr
 
     def curve(self, points: int = 400) -> tuple[Floats, Floats]:
         """FMR and FNMR at rising thresholds, which crowd towards the rare errors of each kind."""

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from facefuse.errors import FacefuseError
 from facefuse.metrics import separation
+from facefuse.metrics.cost import EQUAL_COSTS, Costs, dcf, min_dcf
 from facefuse.metrics.rates import FMR_TARGETS, Scores
 
 
@@ -29,7 +30,7 @@ def _labelled(y_true: ArrayLike, y_score: ArrayLike) -> Scores:
     return scores
 
 
-def summarize(scores: Scores, threshold: float | None = None) -> dict[str, Any]:
+def summarize(scores: Scores, threshold: float | None = None, costs: Costs = EQUAL_COSTS) -> dict[str, Any]:
     """The rates at `threshold`, by default the equal-error point, and the figures that need no threshold."""
     threshold = scores.eer_threshold if threshold is None else threshold
     return {
@@ -41,7 +42,10 @@ def summarize(scores: Scores, threshold: float | None = None) -> dict[str, Any]:
         "d_prime": separation.d_prime(scores),
         "cllr": separation.cllr(scores),
         "min_cllr": separation.min_cllr(scores),
+        "dcf": dcf(scores, threshold, costs),
+        "min_dcf": min_dcf(scores, costs),
         **fnmr_at_fixed_fmr(scores),
+        **tar_at_fixed_far(scores),
     }
 
 
@@ -61,3 +65,8 @@ def rates_with_counts(scores: Scores, threshold: float) -> dict[str, Any]:
 def fnmr_at_fixed_fmr(scores: Scores) -> dict[str, float]:
     """The FNMR at each of `FMR_TARGETS`, by the name of its column."""
     return {f"fnmr_at_{target:g}": scores.fnmr_at_fmr(target) for target in FMR_TARGETS}
+
+
+def tar_at_fixed_far(scores: Scores) -> dict[str, float]:
+    """The true accept rate at each of the same targets, by the name of its column."""
+    return {f"tar_at_{target:g}": scores.tar_at_far(target) for target in FMR_TARGETS}

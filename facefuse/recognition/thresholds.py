@@ -13,4 +13,4 @@ def untrained_threshold(spec: SystemSpec, policy: Policy, candidates: int = 1) -
         return np.nan
     if policy.far:
         return FaceModel.built_in().threshold(policy.far, candidates)
-    return bayes_threshold(policy.prior or 0.5, policy.cost_fa or 1.0, policy.cost_fr or 1.0)
+    return bayes_threshold(*policy.costs)

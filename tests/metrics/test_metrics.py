@@ -9,6 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 import facefuse
 from facefuse.metrics.calibration import Policy, bayes_threshold, calibrate
+from facefuse.metrics.cost import Costs, dcf, min_dcf
+from facefuse.metrics.discard import discard_curve
 from facefuse.metrics.identification import Ranking, rank_rates
 from facefuse.metrics.open_set import identification_threshold
 from facefuse.metrics.rates import Scores
@@ -101,3 +103,39 @@ def test_the_equal_error_point_of_many_scores(digits):
     matches, misses = scores.errors(np.unique(np.r_[scores.genuine, scores.impostor]))
     closest = np.abs(matches * 3000 - misses * 70_000).argmin()
     assert scores.errors(scores.eer_threshold) == (matches[closest], misses[closest])
+
+
+WITH_FAILURES = st.tuples(TIED, st.integers(0, 5)).map(lambda drawn: np.r_[drawn[0], [np.nan] * drawn[1]])
+
+
+def counted_rates(genuine, impostor):
+    """FAR and FRR at every threshold that makes a difference."""
+    thresholds = np.arange(-3.25, 3.5, 0.5)[:, None]
+    return (impostor > thresholds).mean(axis=1), 1 - (genuine > thresholds).mean(axis=1)
+
+
+@given(WITH_FAILURES, WITH_FAILURES, st.sampled_from([0.01, 0.5, 0.9]), st.sampled_from([1, 10]))
+def test_min_dcf_is_the_least_cost_over_all_thresholds(genuine, impostor, prior, cost_fr):
+    far, frr = counted_rates(genuine, impostor)
+    counted = (prior * cost_fr * frr + (1 - prior) * 2 * far) / min(prior * cost_fr, (1 - prior) * 2)
+    scores, costs = Scores(genuine, impostor), Costs(prior, 2, cost_fr)
+    assert min_dcf(scores, costs) == pytest.approx(counted.min())
+    assert dcf(scores, 0.25, costs) == pytest.approx(counted[7])
+
+
+@given(WITH_FAILURES, WITH_FAILURES)
+def test_tar_is_the_highest_within_the_target_far(genuine, impostor):
+    far, frr = counted_rates(genuine, impostor)
+    expected = 1 - frr[far <= 0.25].min() if len(impostor) >= 4 else np.nan
+    assert Scores(genuine, impostor).tar_at_far(0.25) == pytest.approx(expected, nan_ok=True)
+
+
+def test_the_discard_curve_of_a_case_on_paper():
+    # In order of quality: an error of unknown quality, a match, a tie of an error and a match, and a match.
+    scores, quality = np.array([9, 0, 9, 1, 9, np.nan]), np.array([10, np.nan, 20, 20, 30, 5])
+    curve = discard_curve(scores, quality, 1.0)
+    assert curve.discarded == pytest.approx([0, 0.2, 0.4, 0.8])
+    assert curve.fnmr == pytest.approx([2 / 5, 1 / 4, 1 / 3, 0])
+    assert curve.partial_area(0.3) == pytest.approx(0.2 * 2 / 5 + 0.1 / 4)
+    assert curve.ideal().partial_area(1) == pytest.approx(0.4 + 0.6 * np.log(0.6), abs=1e-3)
+    assert np.isnan(discard_curve(scores, quality, np.nan).ideal().partial_area())

@@ -28,7 +28,7 @@ def evaluations_of(study: Study, selection: Selection) -> Iterator[Evaluation]:
 def _write_evaluation(experiment: Experiment, selection: Selection) -> dict[str, list[Any]]:
     """Evaluate each point of the sweep, write the files, and return the columns of results.csv."""
     output, swept = experiment.output, list(experiment.config.sweep)
-    splits, breakdowns, assignments = [], [], []
+    splits, breakdowns, groups, assignments = [], [], [], []
     started = False
     for point, study in experiment.points:
         folder = "".join(file_name(f"{key}={value}") + "/" for key, value in point.items())
@@ -46,6 +46,10 @@ def _write_evaluation(experiment: Experiment, selection: Selection) -> dict[str,
         splits.append(results.by_repeat(study, evaluations, point))
         if study.design.breakdown:
             breakdowns.append(results.by_repeat(study, evaluations, point, breakdown=True))
+        for evaluation in evaluations:
+            if evaluation.groups:
+                labels = {**results.point_columns(point), "synthetic": study.dataset.synthetic}
+                groups.append(results.groups_table(study, evaluation).assign(**labels))
         settings = {key: str(value) for key, value in point.items()}
         assignments.append(results.assignments_table(study.design, study.dataset).assign(**settings))
     table = results.mean_over_repeats(pd.concat(splits), swept)
@@ -53,6 +57,8 @@ def _write_evaluation(experiment: Experiment, selection: Selection) -> dict[str,
     output.write("evaluate", "splits.csv", csv_bytes(pd.concat(splits)))
     if breakdowns:
         output.write("evaluate", "breakdown.csv", csv_bytes(results.mean_over_repeats(pd.concat(breakdowns), swept)))
+    if any(len(table) for table in groups):
+        output.write("evaluate", "groups.csv", csv_bytes(pd.concat(groups)))
     output.write("evaluate", "results.csv", csv_bytes(table))
     columns = table.to_dict("list")
     output.finish("evaluate", experiment.stamp("evaluate", selection), columns)
