@@ -1,11 +1,37 @@
-"""What `metrics` prints."""
+"""What `metrics` and `fuse-scores` print."""
 
 import math
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from facefuse.cli.terminal import print_table, say
+import click
+
+from facefuse.cli.terminal import print_table, printable, say
 from facefuse.metrics.rates import FMR_TARGETS
 from facefuse.report.numbers import rate_of
+
+if TYPE_CHECKING:
+    from facefuse.experiment.score_fusion import Fused
+
+
+def print_fused(fused: "Fused", folder: Path, saved: Path | None) -> None:
+    """Print the rates of the systems and the methods or, without labels, how many comparisons each method accepts."""
+    from facefuse.cli.summaries import print_rates, short_path
+
+    if fused.results is None:
+        title = f"Fused {fused.tested:,} comparisons. Rates would need genuine and impostor labels."
+        rows = ([name, f"{count:,}", f"{fused.tested - count:,}"] for name, count in fused.accepted.items())
+        print_table(title, ["method", "accepted", "rejected"], rows)
+        click.echo(printable(f"Wrote {short_path(folder / 'decisions.csv')}, and the fused scores beside it"))
+        return
+    if fused.trained:
+        title = f"Trained on {fused.trained:,} comparisons and tested on {fused.tested:,}; in %"
+    else:
+        title = f"The saved fuser on {fused.tested:,} comparisons; in %"
+    print_rates(title, fused.results)
+    click.echo(printable(f"Wrote {short_path(folder / 'results.csv')}, and the fused scores and decisions beside it"))
+    if saved:
+        click.echo(printable(f"Saved the fuser as {short_path(saved)}"))
 
 
 def print_metrics(summary: dict[str, Any], name: str, test_name: str) -> None:

@@ -1,7 +1,6 @@
 """The tools for any system's scores."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +11,20 @@ from facefuse.errors import FacefuseError, suggest
 
 if TYPE_CHECKING:
     from facefuse.io.comparisons import Comparisons, ScoreOptions
+    from facefuse.io.scores import ScoreFile
     from facefuse.metrics.calibration import Policy
     from facefuse.metrics.rates import Scores
 
 log = logging.getLogger(__name__)
 _COST = click.FloatRange(0, min_open=True)
+_FILES = stacked(
+    click.argument("files", metavar="FILE...", nargs=-1, type=FILE),
+    click.option(
+        "--genuine", multiple=True, type=FILE, help="A system's genuine scores, in place of a FILE; repeatable."
+    ),
+    click.option("--impostor", multiple=True, type=FILE, help="Its impostor scores."),
+    click.option("--distance-in", multiple=True, type=FILE, help="Lower scores are better in this FILE alone."),
+)
 _READING = stacked(
     click.option("--distance", is_flag=True, help="Lower scores are better."),
     click.option("--failed", type=float, metavar="MARK", help="A score that marks a failed comparison, as NaN does."),
@@ -40,6 +48,16 @@ _POLICY = stacked(
     click.option("--cost-fa", type=_COST, metavar="C", help="The cost of a false accept. [1]"),
     click.option("--cost-fr", type=_COST, metavar="C", help="The cost of a false reject. [1]"),
 )
+_ONLY_FOR_TRAINING = {
+    "save": "--save",
+    "tests": "--test",
+    "test_key": "--test-key",
+    "normalization": "--normalization",
+    "far": "--far",
+    "prior": "--prior",
+    "cost_fa": "--cost-fa",
+    "cost_fr": "--cost-fr",
+}
 
 
 @click.command()
@@ -142,9 +160,7 @@ def metrics(
 
 
 @click.command("fuse-scores")
-@click.argument("files", metavar="FILE...", nargs=-1, type=FILE)
-@click.option("--genuine", multiple=True, type=FILE, help="A system's genuine scores, in place of a FILE; repeatable.")
-@click.option("--impostor", multiple=True, type=FILE, help="Its impostor scores.")
+@_FILES
 @click.option(
     "--test",
     "tests",
@@ -154,68 +170,62 @@ def metrics(
 )
 @click.option("--method", "names", multiple=True, metavar="M", help="A score or decision method, or all; repeatable.")
 @click.option("--normalization", metavar="NAME", help="z-score, min-max, median-mad or tanh. [z-score]")
+@click.option("--save", type=FILE, help="Keep the trained fuser in this file.")
+@click.option("--model", type=FILE, help="Apply this saved fuser, also to scores with no labels.")
+@click.option("--systems", metavar="LIST", help="With --model: the fuser's system for each FILE, by name or number.")
 @_POLICY
 @_READING
-@click.option(
-    "--distance-in", "distances", multiple=True, type=FILE, help="Lower scores are better in this FILE alone."
-)
 @common_options
-def fuse_scores(
-    files: tuple[Path, ...],
-    genuine: tuple[Path, ...],
-    impostor: tuple[Path, ...],
-    tests: tuple[Path, ...],
-    names: tuple[str, ...],
-    normalization: str | None,
-    distances: tuple[Path, ...],
-    **rest: Any,
-) -> None:
+def fuse_scores(names: tuple[str, ...], model: Path | None, systems: str | None, **rest: Any) -> None:
     """Fuse several systems' scores, and compare the results.
 
     \b
-    Example:
-      facefuse fuse-scores face.csv finger.csv --method score-sum -o fused
+    Examples:
+      facefuse fuse-scores face.csv finger.csv --method score-sum --save my.fuser
+      facefuse fuse-scores face-new.csv finger-new.csv --model my.fuser -o fused
     """
-    from facefuse.cli.summaries import print_rates, short_path
-    from facefuse.experiment import score_fusion
-    from facefuse.experiment.aligned_scores import AlignedScores, align, halve
+    from facefuse.cli.score_tables import print_fused
+    from facefuse.experiment.fuser import score_fusers
+    from facefuse.experiment.score_fusion import apply_fuser, train_fuser
     from facefuse.fusion.normalize import NORMALIZATIONS
-    from facefuse.io.scores import read_scores
 
-    options, policy, (reading, test_reading) = common(), _policy(rest), _score_options(rest)
-    sources: list[Path | tuple[Path, Path]] = [*files, *zip(genuine, impostor, strict=False)]
-    if (
-        not sources
-        or len(genuine) != len(impostor)
-        or len(tests) not in (0, len(sources))
-        or set(distances) - {*files, *genuine}
-    ):
-        raise click.UsageError(
-            "Give a FILE for each system, or a --genuine and an --impostor; and either no --test or one for each. "
-            "--distance-in names a FILE."
-        )
-    normalization = normalization or options.load().fusion.normalization
+    options, (files, tests) = common(), _score_files(rest)
+    folder = Path(options.output or "runs/fuse-scores")
+    if model:
+        if given := [option for name, option in _ONLY_FOR_TRAINING.items() if rest[name]]:
+            raise click.UsageError(
+                f"{given[0]} is for training, and --model applies a fuser as it was trained. Leave out one of them."
+            )
+        print_fused(apply_fuser(model, files, names, systems, folder), folder, None)
+        return
+    if systems:
+        raise click.UsageError("--systems names the systems of a saved fuser. Give that with --model.")
+    normalization = rest["normalization"] or options.load().fusion.normalization
     if normalization not in NORMALIZATIONS:
         raise FacefuseError(
             f"--normalization: '{normalization}' is not known. {suggest(normalization, NORMALIZATIONS)}"
         )
-    fusers, paths = score_fusion.score_fusers(names, normalization), [*files, *genuine]
+    fused = train_fuser(files, tests, score_fusers(names, normalization), _policy(rest), folder, rest["save"])
+    print_fused(fused, folder, rest["save"])
 
-    def read(systems: Sequence[Path | tuple[Path, Path]], how: "ScoreOptions") -> AlignedScores:
-        each_how = (how._replace(distance=how.distance or path in distances) for path in paths)
-        return align(list(map(read_scores, systems, each_how)))
 
-    if tests:
-        train, test = read(sources, reading), read(tests, test_reading)
-    else:
-        train, test = halve(read(sources, reading))
-    stems = [path.stem for path in paths]
-    labels = [path.stem if [*stems, *fusers].count(path.stem) == 1 else str(path) for path in paths]
-    folder = Path(options.output or "runs/fuse-scores")
-    keys = [how.key for how in (reading, test_reading) if how.key]
-    table = score_fusion.fuse_scores(labels, train, test, fusers, policy, folder, [*paths, *impostor, *tests, *keys])
-    print_rates(f"Trained on {len(train.scores):,} comparisons and tested on {len(test.scores):,}; in %", table)
-    click.echo(f"Wrote {short_path(folder / 'results.csv')}, and the fused scores beside it")
+def _score_files(options: dict[str, Any]) -> tuple[list["ScoreFile"], list["ScoreFile"]]:
+    """Each system's file, and its test file if there are any, from the options of `_FILES` and `_READING`."""
+    from facefuse.io.scores import ScoreFile
+
+    files, genuine, impostor, tests = (options[name] for name in ("files", "genuine", "impostor", "tests"))
+    paths = [*files, *genuine]
+    if not paths or len(genuine) != len(impostor):
+        raise click.UsageError("Give a score FILE for each system, or both a --genuine and an --impostor.")
+    if len(tests) not in (0, len(paths)):
+        raise click.UsageError(f"Give one --test for each of the {len(paths)} system(s), or none.")
+    if unknown := set(options["distance_in"]) - set(paths):
+        raise click.UsageError(f"--distance-in: {min(unknown)} is not among the score files. Name it as it is there.")
+    reading, _ = _score_options(options)
+    each = [reading._replace(distance=reading.distance or path in options["distance_in"]) for path in paths]
+    for_tests = [how._replace(key=options["test_key"] or how.key) for how in each]
+    sources = [*files, *zip(genuine, impostor, strict=True)]
+    return [*map(ScoreFile, sources, each)], [*map(ScoreFile, tests, for_tests)]
 
 
 def _judged(comparisons: "Comparisons") -> "Scores":
@@ -250,7 +260,7 @@ def _score_options(options: dict[str, Any]) -> tuple["ScoreOptions", "ScoreOptio
     """How to read the development files, and the test files, from the options of `_READING`."""
     from facefuse.io.comparisons import ScoreOptions
 
-    reading = ScoreOptions(**{name: options[name] for name in ScoreOptions._fields})
+    reading = ScoreOptions(**{name: options[name] for name in ScoreOptions._fields if name in options})
     return reading, reading._replace(key=options["test_key"] or reading.key)
 
 

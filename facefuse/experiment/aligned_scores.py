@@ -20,20 +20,28 @@ class AlignedScores(NamedTuple):
     scores: Floats  # (comparisons, systems)
     genuine: Bools
     identities: Identities | None
+    labelled: bool = True  # if not, none counts as genuine
 
     @property
     def probe_numbers(self) -> Ints:
         """For each comparison, the number of its probe. Without ids, each comparison is a probe of its own."""
         return self.identities.probe_numbers if self.identities else np.arange(len(self.scores))
 
+    @property
+    def can_rank(self) -> bool:
+        """Whether each probe has candidates to rank."""
+        return self.identities is not None and self.identities.can_rank(self.probe_numbers)
+
     def among(self, rows: Bools) -> "AlignedScores":
         """These comparisons alone."""
         identities = self.identities.among(rows) if self.identities else None
-        return AlignedScores(self.scores[rows], self.genuine[rows], identities)
+        return AlignedScores(self.scores[rows], self.genuine[rows], identities, self.labelled)
 
 
 def align(systems: Sequence[Comparisons]) -> AlignedScores:
     """Match comparisons by id, with NaN where a system lacks one. Files without ids must agree row by row."""
+    if not all(system.labelled for system in systems):
+        systems = [_without_labels(system) for system in systems]
     identities = [system.identities for system in systems if system.identities]
     if len(identities) < len(systems):
         return _align_by_row(systems)
@@ -49,6 +57,7 @@ def align(systems: Sequence[Comparisons]) -> AlignedScores:
         np.full((len(first_seen), len(systems)), np.nan),
         np.concatenate([system.genuine for system in systems])[first_seen],
         Identities(**ids).among(first_seen),
+        systems[0].labelled,
     )
     rows_of = np.split(all_rows, np.cumsum([len(system.scores) for system in systems])[:-1])
     for column, (system, rows) in enumerate(zip(systems, rows_of, strict=True)):
@@ -69,6 +78,7 @@ def halve(aligned: AlignedScores) -> tuple[AlignedScores, AlignedScores]:
     """The first half of the people, with shorter ids first, and the rest. Comparisons between them are left out."""
     ids = aligned.identities
     if ids is None:
+        log.warning("Without ids, the halves for training and testing may share people.")
         first = np.zeros(len(aligned.genuine), bool)
         for rows in np.flatnonzero(aligned.genuine), np.flatnonzero(~aligned.genuine):
             first[rows[: len(rows) // 2]] = True
@@ -82,16 +92,22 @@ def halve(aligned: AlignedScores) -> tuple[AlignedScores, AlignedScores]:
     return aligned.among(claimed_first & real_first), aligned.among(~claimed_first & ~real_first)
 
 
+def _without_labels(system: Comparisons) -> Comparisons:
+    ids = system.identities and Identities(system.identities.probe, system.identities.model)
+    return Comparisons.unlabelled(system.name, system.scores, ids)
+
+
 def _align_by_row(systems: Sequence[Comparisons]) -> AlignedScores:
     bare = next(system for system in systems if not system.identities)
     for system in systems:
         if system.identities or not np.array_equal(system.genuine, bare.genuine):
             raise FacefuseError(
                 f"{bare.name} has no ids, and cannot be aligned with {system.name}. Give every file ids, "
-                "as in 'claimed real probe score', or none, with the same labels in the same order."
+                "as in 'claimed real probe score', or none, with the same comparisons in the same order."
             )
-    log.warning("These files have no ids, so they are aligned by row, and the halves may share people.")
-    return AlignedScores(np.column_stack([system.scores for system in systems]), bare.genuine, None)
+    if len(systems) > 1:
+        log.warning("These files have no ids, so they are aligned by row.")
+    return AlignedScores(np.column_stack([system.scores for system in systems]), bare.genuine, None, bare.labelled)
 
 
 def _check_rows(system: Comparisons, ids: Identities, rows: Ints, genuine: Bools) -> None:

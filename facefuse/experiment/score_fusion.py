@@ -1,30 +1,33 @@
-"""Fuse other systems' score files."""
+"""Fuse other systems' score files: train a fuser and test it, or apply a saved one."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from facefuse.arrays import Floats, Ints
-from facefuse.errors import FacefuseError, suggest
-from facefuse.experiment.aligned_scores import AlignedScores
+from facefuse.errors import FacefuseError
+from facefuse.experiment.aligned_scores import AlignedScores, align, halve
+from facefuse.experiment.fused_systems import check_scores, describe_systems, match_files
+from facefuse.experiment.fuser import Decision, Fuser
+from facefuse.experiment.result_folders import short_names, write_results
 from facefuse.experiment.results import in_column_order
-from facefuse.fusion.registry import METHODS
 from facefuse.fusion.score import ScoreFuser
 from facefuse.fusion.trials import Method
+from facefuse.io.archives import FUSER
+from facefuse.io.scores import ScoreFile
 from facefuse.io.tables import csv_bytes
-from facefuse.metrics.calibration import OperatingPoint, Policy
+from facefuse.metrics.calibration import Policy
 from facefuse.metrics.identification import rank_rates
 from facefuse.metrics.rates import Scores
 from facefuse.metrics.summary import fnmr_at_fixed_fmr
-from facefuse.runtime.cache import key_of
-from facefuse.runtime.output import Output
+from facefuse.runtime.output import check_not_input
 
 log = logging.getLogger(__name__)
-DEFAULT_METHODS = ("score-sum", "score-product", "score-logistic")
+STAGE = "fuse-scores"
 _ID_COLUMNS = {
     "bio_ref_subject_id": "claimed",
     "probe_subject_id": "real",
@@ -33,57 +36,100 @@ _ID_COLUMNS = {
 }
 
 
-def score_fusers(names: Sequence[str], normalization: str) -> dict[str, ScoreFuser]:
-    """The methods with these names, untrained. No names give the default ones, and `all` gives every one."""
-    made = {name: entry.make() for name, entry in METHODS.items() if entry.level in ("score", "decision")}
-    fusers = {name: method for name, method in made.items() if isinstance(method, ScoreFuser)}
-    for name in names:
-        if name not in (*fusers, "all"):
-            raise FacefuseError(f"'{name}' is not a method that fuses scores or decisions. {suggest(name, fusers)}")
-    for fuser in fusers.values():
-        fuser.normalization = normalization
-    return fusers if "all" in names else {name: fusers[name] for name in names or DEFAULT_METHODS}
+class Fused(NamedTuple):
+    """What the terminal shows of a fusion."""
+
+    trained: int  # comparisons; 0 if a saved fuser was applied
+    tested: int
+    accepted: dict[str, int]  # by method
+    results: pd.DataFrame | None  # None without labels of both kinds
 
 
-def fuse_scores(
-    names: Sequence[str],
-    train: AlignedScores,
-    test: AlignedScores,
-    fusers: dict[str, ScoreFuser],
+def train_fuser(
+    files: Sequence[ScoreFile],
+    tests: Sequence[ScoreFile],
+    methods: dict[str, ScoreFuser],
     policy: Policy,
     folder: Path,
-    inputs: Sequence[Path],
-) -> pd.DataFrame:
-    """Write `results.csv` and the fused scores, but never over `inputs`, and return the results."""
+    save: Path | None,
+) -> Fused:
+    """Train on `files` and test on `tests`, or else on half of the people each. Write the results and the fuser."""
+    inputs = [path for file in (*files, *tests) for path in file.inputs]
+    if save:
+        check_not_input([save], inputs, "Choose another name for --save.")
+        FUSER.check_target(save)
+    train, distances = _read_for_training(files)
+    train, test = (train, align([file.read() for file in tests])) if tests else halve(train)
+    names = short_names([file.path for file in files], taken=methods)
     _check_systems(names, train, test)
-    train_probes, test_probes = train.probe_numbers, test.probe_numbers
-    can_rank = test.identities is not None and test.identities.can_rank(test_probes)
-    people = None if train.identities is None or train.identities.real is None else train.identities.real.codes
-    rows, files = [], {}
-    for name, development, scores in zip(names, train.scores.T, test.scores.T, strict=True):
-        point = policy.operating_point(development[train.genuine], development[~train.genuine], votes=False)
-        rows.append(_results_row(name, Method(), point, point.calibration(scores), test, test_probes, can_rank))
-    for name, fuser in fusers.items():
-        if name == "vote-borda" and not can_rank:
-            log.warning("vote-borda ranks each probe's candidates, and these files do not give them; it is left out.")
-            continue
-        fuser.fit_scores(train.scores, train.genuine)
-        development = fuser.fuse_held_out(train.scores, train.genuine, train_probes, people)
-        point = policy.operating_point(development[train.genuine], development[~train.genuine], fuser.decides)
-        scores = point.calibration(fuser.fuse(test.scores, test_probes))
-        rows.append(_results_row(name, fuser, point, scores, test, test_probes, can_rank))
-        files[f"scores/{name}-dev.csv"] = _score_file(train, point.calibration(development))
-        files[f"scores/{name}-probe.csv"] = _score_file(test, scores)
-    table = in_column_order(pd.DataFrame(rows))
-    files["results.csv"] = csv_bytes(table)
-    with Output(folder, inputs) as output:
-        output.check_free(files)
-        if output.names("config"):
-            raise FacefuseError(f"{folder} holds an experiment's results. Choose another folder with -o.")
-        output.adopt({"fuse-scores": key_of(list(files), files["results.csv"].hex())})
-        for name, data in files.items():
-            output.write("fuse-scores", name, data)
-    return table
+    paths = [[file.path for file in part] for part in (files, tests)]
+    systems = describe_systems(names, paths, distances, files[0].options.failed, train)
+    fuser, development = Fuser.train(systems, train, _usable(methods, test), policy)
+    written = {f"scores/{name}-dev.csv": _score_file(train, scores) for name, scores in development.items()}
+    fused = _test(fuser, test, written)
+    if save and save.resolve() in [(folder / name).resolve() for name in written]:
+        raise FacefuseError(f"{save} is one of the files that this command writes. Choose another name for --save.")
+    write_results(folder, STAGE, written, inputs)
+    if save:
+        fuser.save(save, train)
+    return fused._replace(trained=len(train.scores))
+
+
+def apply_fuser(path: Path, files: Sequence[ScoreFile], names: Sequence[str], told: str | None, folder: Path) -> Fused:
+    """Fuse the files by these methods of a saved fuser. `told` lists the system of each file, if the user did."""
+    fuser = Fuser.load(path).only(names)
+    match = match_files(fuser.systems, [file.path for file in files], told, path)
+    read = []
+    for system, position in zip(fuser.systems, match.positions, strict=True):
+        source, options = files[position]
+        failed = system.failed if options.failed is None else options.failed
+        options = options._replace(distance=options.distance or system.distance, failed=failed, needs_labels=False)
+        read.append(ScoreFile(source, options).read())
+    check_scores(fuser.systems, read, match.evidence, path)
+    aligned, written = align(read), dict[str, bytes]()
+    fused = _test(fuser.only([*_usable(fuser.methods, aligned)]), aligned, written)
+    write_results(folder, STAGE, written, [path, *(each for file in files for each in file.inputs)])
+    return fused
+
+
+def _read_for_training(files: Sequence[ScoreFile]) -> tuple[AlignedScores, list[bool]]:
+    """The aligned scores, and which of the files held distances."""
+    systems = [file.read() for file in files]
+    return align(systems), [system.distance for system in systems]
+
+
+def _usable(methods: dict[str, ScoreFuser], test: AlignedScores) -> dict[str, ScoreFuser]:
+    if "vote-borda" not in methods or test.can_rank:
+        return methods
+    cause = "vote-borda ranks each probe's candidates, and these files do not give them"
+    if len(methods) == 1:
+        raise FacefuseError(f"{cause}. Choose another --method, or give every probe's score against every model.")
+    log.warning("%s; it is left out.", cause)
+    return {name: method for name, method in methods.items() if name != "vote-borda"}
+
+
+def _test(fuser: Fuser, test: AlignedScores, written: dict[str, bytes]) -> Fused:
+    """Fuse and decide each comparison, and add the files to `written`."""
+    probes, can_rank, rows, accepted = test.probe_numbers, test.can_rank, [], {}
+    has_rates = test.genuine.any() and not test.genuine.all()
+    if has_rates:
+        for system, scores in zip(fuser.systems, test.scores.T, strict=True):
+            decision = fuser.decisions[system.name]
+            rows.append(
+                _results_row(system.name, Method(), decision, decision.calibration(scores), test, probes, can_rank)
+            )
+    for name, method in fuser.methods.items():
+        scores, decision = fuser.fuse(name, test.scores, probes), fuser.decisions[name]
+        accepted[name] = scores > decision.columns["threshold"]
+        written[f"scores/{name}-probe.csv"] = _score_file(test, scores)
+        if has_rates:
+            rows.append(_results_row(name, method, decision, scores, test, probes, can_rank))
+    decided = {name: each.astype(np.int8) for name, each in accepted.items()}
+    written["decisions.csv"] = csv_bytes(pd.DataFrame(_id_columns(test) | decided))
+    results = in_column_order(pd.DataFrame(rows)) if has_rates else None
+    if results is not None:
+        written["results.csv"] = csv_bytes(results)
+    return Fused(0, len(test.scores), {name: int(each.sum()) for name, each in accepted.items()}, results)
 
 
 def _check_systems(names: Sequence[str], train: AlignedScores, test: AlignedScores) -> None:
@@ -104,7 +150,7 @@ def _check_systems(names: Sequence[str], train: AlignedScores, test: AlignedScor
 
 
 def _results_row(
-    name: str, method: Method, point: OperatingPoint, scores: Floats, test: AlignedScores, probes: Ints, can_rank: bool
+    name: str, method: Method, decision: Decision, scores: Floats, test: AlignedScores, probes: Ints, can_rank: bool
 ) -> dict[str, Any]:
     """One method's figures. `scores` are calibrated, and `probes` numbers the probe of each."""
     judged, ranked = Scores(scores[test.genuine], scores[~test.genuine]), np.full(5, np.nan)
@@ -117,24 +163,28 @@ def _results_row(
         "missing": 0,
         "accuracy": ranked[0],
         "rank5": ranked[4],
-        **judged.rates(point.threshold)._asdict(),
+        **judged.rates(decision.columns["threshold"])._asdict(),
         "probes": len(valid_by_probe),
         "fta": (valid_by_probe == 0).mean(),
         "genuine": test.genuine.sum(),
         "impostor": (~test.genuine).sum(),
-        **point.columns(),
+        **decision.columns,
         **({"eer": np.nan} if method.decides else {"eer": judged.eer, **fnmr_at_fixed_fmr(judged)}),
     }
 
 
-def _score_file(aligned: AlignedScores, scores: Floats) -> bytes:
-    """In bob.bio's layout if the people are known, and otherwise with a label."""
+def _id_columns(aligned: AlignedScores) -> dict[str, Any]:
+    """In bob.bio's layout if the people are known, and otherwise with any label."""
     columns: dict[str, Any] = {}
     if ids := aligned.identities:
         columns = {name: getattr(ids, field) for name, field in _ID_COLUMNS.items() if getattr(ids, field) is not None}
-    if not ids or ids.real is None:
+    if aligned.labelled and (not ids or ids.real is None):
         columns["label"] = np.where(aligned.genuine, 1, -1)
-    columns["score"] = scores
+    return columns
+
+
+def _score_file(aligned: AlignedScores, scores: Floats) -> bytes:
+    ids, columns = aligned.identities, _id_columns(aligned) | {"score": scores}
     if ids and ids.real is not None:
         columns["probe_key"] = ids.probe
     return csv_bytes(pd.DataFrame(columns), exact=True)

@@ -46,15 +46,19 @@ METHODS: dict[str, Entry] = {
     "score-product": Entry("score", "A weighted product of normalized scores", score.ScoreProduct),
     "score-blend": Entry("score", "A sum whose weights allow for correlation", Blend),
     "score-logistic": Entry(
-        "score", "Logistic regression", partial(Learnt, classifiers.logistic, 200_000, flexible=False)
+        "score", "Logistic regression", partial(Learnt, classifiers.Logistic.fit, 200_000, flexible=False)
     ),
-    "score-svm": Entry("score", "An SVM with a Gaussian kernel", partial(Learnt, classifiers.svm, 3_000)),
-    "score-mlp": Entry("score", "A perceptron with one hidden layer", partial(Learnt, classifiers.mlp, 10_000)),
-    "score-gmm": Entry("score", "The likelihood ratio of Gaussian mixtures", partial(Learnt, classifiers.gmm)),
-    "score-tree": Entry("score", "A classification tree", partial(Learnt, classifiers.tree)),
-    "score-forest": Entry("score", "A random forest", partial(Learnt, classifiers.forest)),
+    "score-svm": Entry(
+        "score", "An SVM with a Gaussian kernel", partial(Learnt, classifiers.SupportVectors.fit, 3_000)
+    ),
+    "score-mlp": Entry(
+        "score", "A perceptron with one hidden layer", partial(Learnt, classifiers.Perceptron.fit, 10_000)
+    ),
+    "score-gmm": Entry("score", "The likelihood ratio of Gaussian mixtures", partial(Learnt, classifiers.Mixtures.fit)),
+    "score-tree": Entry("score", "A classification tree", partial(Learnt, classifiers.Trees.fit)),
+    "score-forest": Entry("score", "A random forest", partial(Learnt, classifiers.Trees.fit_forest)),
     "score-anfis": Entry(
-        "score", "An adaptive neuro-fuzzy inference system", partial(Learnt, classifiers.anfis, flexible=False)
+        "score", "An adaptive neuro-fuzzy inference system", partial(Learnt, classifiers.Anfis.fit, flexible=False)
     ),
     "vote-majority": Entry("decision", "Accept if more than half of the systems do", decision.Majority),
     "vote-borda": Entry("decision", "The Borda count of the systems' rankings", decision.Borda),

@@ -9,6 +9,7 @@ import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.features.lda import mean_present
+from facefuse.fusion.classifiers import CLASSIFIERS
 from facefuse.fusion.normalize import Normalizer
 from facefuse.fusion.tree import Tree
 from facefuse.fusion.trials import Development, Method, Trial
@@ -33,7 +34,7 @@ class ScoreFuser(Method):
         valid = ~np.isnan(scores).all(axis=1)
         self.normalizer_ = Normalizer.fit(self.normalization, scores)
         # Without both kinds of score there is nothing to learn from, and every comparison fails.
-        self.learnt_ = 0 < genuine[valid].sum() < valid.sum()
+        self.learnt_ = bool(0 < genuine[valid].sum() < valid.sum())
         if self.learnt_:
             self.learn(self.normalizer_(scores[valid]), genuine[valid])
         return self
@@ -62,6 +63,17 @@ class ScoreFuser(Method):
         for half in halves:
             fused[half] = copy.copy(self).fit_scores(scores[~half], genuine[~half]).fuse(scores[half], attempts[half])
         return fused
+
+    def parameters(self) -> dict[str, Any]:
+        """What `fit_scores` learnt, as plain values and arrays for a fuser's file."""
+        learnt = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        return learnt | {"normalizer_": self.normalizer_._asdict()}
+
+    def with_parameters(self, parameters: dict[str, Any]) -> Self:
+        """Take what `parameters` gave, in place of a fit."""
+        vars(self).update({name: value for name, value in parameters.items() if name.endswith("_")})
+        self.normalizer_ = Normalizer(**parameters["normalizer_"])
+        return self
 
     def systems(self, trial: Trial) -> Floats:
         """(probes, classes, systems): the scores of each matcher on each set."""
@@ -123,7 +135,7 @@ class TwoLevel(ScoreSum):
 
 
 class Learnt(ScoreFuser):
-    """A classifier of genuine against impostor. `train` gets (scores, genuine, weights) and returns a scoring function.
+    """A classifier of genuine against impostor. `train` fits one of `CLASSIFIERS` to (scores, genuine, weights).
 
     A missing score is set midway between the two kinds, where it says nothing. Both kinds weigh the same, and at most
     `most` scores of each are used.
@@ -149,6 +161,13 @@ class Learnt(ScoreFuser):
 
     def combine(self, scores: Floats, attempts: Ints) -> Floats:
         return self.model_(self._inputs(scores))
+
+    def parameters(self) -> dict[str, Any]:
+        return super().parameters() | {"model_": self.model_._asdict(), "classifier": type(self.model_).__name__}
+
+    def with_parameters(self, parameters: dict[str, Any]) -> Self:
+        classifier = CLASSIFIERS[parameters["classifier"]](**parameters["model_"])
+        return super().with_parameters(parameters | {"model_": classifier})
 
     def _inputs(self, scores: Floats) -> Floats:
         return np.nan_to_num((np.clip(scores, *self.range_) - self.middle_) / self.spread_)

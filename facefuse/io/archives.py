@@ -1,4 +1,4 @@
-"""The container of models and galleries: an NPZ archive without pickle, whose JSON member refers to the rest."""
+"""The file of a model, a gallery or a fuser: an NPZ archive without pickle, whose JSON member refers to the rest."""
 
 import json
 import zipfile
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facefuse.errors import FacefuseError
+from facefuse.io.atomic import write_atomic
 from facefuse.io.npz import npz_bytes, read_npz
 
 _REFERENCE = "$array"
@@ -21,6 +22,7 @@ class Archive(NamedTuple):
 
     kind: str
     format: int
+    used_by: str  # the commands that take such a file
 
     def to_bytes(self, contents: Mapping[str, Any]) -> bytes:
         """The file that holds these contents."""
@@ -33,10 +35,25 @@ class Archive(NamedTuple):
         text = json.dumps({"format": self.format, **contents}, default=refer)
         return npz_bytes({self._header: np.frombuffer(text.encode(), np.uint8), **arrays})
 
+    def save(self, path: Path, contents: Mapping[str, Any]) -> None:
+        """Write the file whole or not at all, for its owner alone. It replaces no file of another kind."""
+        self.check_target(path)
+        write_atomic(path.resolve(), self.to_bytes(contents), durable=True)
+
+    def check_target(self, path: Path) -> None:
+        """Refuse a place that holds some other kind of file."""
+        if path.exists() and not self.is_kind_of(path):
+            raise FacefuseError(f"{path} exists, and is not a facefuse {self.kind}. Choose another name.")
+
     @contextmanager
     def reading(self, path: Path, with_arrays: bool = True) -> Iterator[tuple[Stored, dict[str, np.ndarray]]]:
         """The contents, and the arrays by name. If they turn out not to fit together, the file is called damaged."""
         arrays = read_npz(path, None if with_arrays else [self._header])
+        if self._header not in arrays and (other := next((each for each in _KINDS if each.is_kind_of(path)), None)):
+            raise FacefuseError(
+                f"{path} is not a facefuse {self.kind}, but a {other.kind}, which is for {other.used_by}. "
+                f"Give a {self.kind} here."
+            )
 
         def resolve(item: Stored) -> Any:
             return arrays[item[_REFERENCE]] if with_arrays and _REFERENCE in item else item
@@ -56,14 +73,18 @@ class Archive(NamedTuple):
 
     def is_kind_of(self, path: Path) -> bool:
         """Whether the file is an archive of this kind, of any format."""
-        if not zipfile.is_zipfile(path):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return f"{self._header}.npy" in archive.namelist()
+        except (zipfile.BadZipFile, OSError):
             return False
-        with zipfile.ZipFile(path) as archive:
-            return f"{self._header}.npy" in archive.namelist()
 
     @property
     def _header(self) -> str:
         return f"facefuse-{self.kind}"
 
 
-MODEL, GALLERY = Archive("model", 1), Archive("gallery", 2)
+MODEL = Archive("model", 1, "`match --model`, `enroll --model` and the key `model`")
+GALLERY = Archive("gallery", 2, "`identify -g` and `verify -g`")
+FUSER = Archive("fuser", 1, "`fuse-scores --model`")
+_KINDS = MODEL, GALLERY, FUSER

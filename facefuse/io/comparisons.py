@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class ScoreOptions(NamedTuple):
-    """What the user says about a score file. Each field is the command-line option of that name."""
+    """What the user says about a score file. Each field but the last is the command-line option of that name."""
 
     encoding: str | None = None
     columns: str | None = None  # what each column holds, as in "model,probe,label,score"
@@ -24,6 +24,7 @@ class ScoreOptions(NamedTuple):
     keep_self: bool = False
     distance: bool = False
     failed: float | None = None
+    needs_labels: bool = True  # or else a file may have no labels, or scores of one kind alone
 
 
 class Identities(NamedTuple):
@@ -66,6 +67,12 @@ class Comparisons:
     genuine: Bools
     identities: Identities | None = None
     distance: bool = False  # whether lower was better in the file
+    labelled: bool = True  # if not, none counts as genuine
+
+    @classmethod
+    def unlabelled(cls, name: str, scores: Floats, identities: Identities | None) -> "Comparisons":
+        """Scores of which it is not known whether they are genuine."""
+        return cls(name, scores, np.zeros(len(scores), bool), identities, labelled=False)
 
     def without(self, rows: Bools, what: str) -> "Comparisons":
         """Leave out these comparisons, and tell the user how many and `what` they are."""
@@ -81,7 +88,7 @@ class Comparisons:
         if options.failed is not None:
             scores = np.where(scores == options.failed, np.nan, scores)
         for kind, chosen in ("genuine", self.genuine), ("impostor", ~self.genuine):
-            if np.isnan(scores[chosen]).all():
+            if options.needs_labels and np.isnan(scores[chosen]).all():
                 raise FacefuseError(
                     f"{self.name} has no valid {kind} score among its {len(scores):,}. Error rates need both kinds; "
                     "check the labels or ids. --columns says what each column holds, and --key gives labels."

@@ -51,6 +51,8 @@ def read_rows(table: Table, options: ScoreOptions) -> ScoreRows:
     if {"claimed", "real", "score"} <= named.keys():
         named.pop("label", None)
         return ScoreRows(_read(table, named["score"], set(named.values())), named)
+    if not options.needs_labels and "score" in named and len(named) == table.filled_width:
+        return ScoreRows(_read(table, named["score"], set(named.values())), named)
     return _from_cells(table, named, keyed=options.key is not None)
 
 

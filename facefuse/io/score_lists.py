@@ -29,6 +29,8 @@ def read_list(table: Table, options: ScoreOptions) -> Comparisons:
     name, rows = str(table.path), read_rows(table, options)
     scores = table.numbers(rows.frame[[rows.roles["score"]]])[:, 0]
     probe, model, claimed, real = map(rows.ids, Identities._fields)
+    if not options.needs_labels and real is not None and (real == "").all():
+        real = None
     pair = None if probe is None or model is None else Identities(probe, model)
     attacks = _marked_attacks(rows)
     if "label" in rows.roles:
@@ -47,6 +49,10 @@ def read_list(table: Table, options: ScoreOptions) -> Comparisons:
         attacks |= _matches(real, _ATTACKER) & ~comparisons.genuine
     elif options.key and (pair or table.filled_width == 1):
         comparisons = label_from_key(name, scores, pair, options.key, options.encoding)
+    elif not options.needs_labels:
+        if pair is None and probe is not None and claimed is not None:
+            pair = Identities(probe, claimed)
+        return Comparisons.unlabelled(name, scores, pair)
     else:
         raise FacefuseError(
             f"{name} has {table.filled_width} column(s), and none says which scores are genuine. Give the labels with "

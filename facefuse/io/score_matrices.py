@@ -1,6 +1,7 @@
 """Scores as a matrix with a row for each probe: a table, a BEE matrix with its mask, or our own NPZ."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -56,10 +57,11 @@ def from_table(path: Path, rows: Strings, columns: Strings, scores: Floats, opti
         comparisons = label_from_key(str(path), scores.ravel(), ids, options.key, options.encoding)
         return comparisons if options.keep_self else without_self(comparisons, same_sample(comparisons))
 
-    comparisons = _of_people(
-        path, scores, compared, _numbered(rows, "row"), rows, _numbered(columns, "column"), columns
-    )
+    probes, models = _numbered(rows, "row"), _numbered(columns, "column")
+    comparisons = _of_people(path, scores, compared, probes, rows, models, columns)
     check_spelling(path, pd.Categorical(rows), pd.Categorical(columns))
+    if not options.needs_labels and not comparisons.genuine.any():
+        return _unlabelled(path, scores, probes, models)
     if not_enrolled := rows[~np.isin(rows, columns)].tolist():
         log.warning(
             "%s: no column has the id of these rows, so all their scores are impostors': %s.", path, some(not_enrolled)
@@ -70,6 +72,8 @@ def from_table(path: Path, rows: Strings, columns: Strings, scores: Floats, opti
     step = len(shared_rows) // _MOST_MIRRORED + 1
     if not same.any() and is_symmetric(scores[np.ix_(shared_rows[::step], shared_columns[::step])]):
         same[shared_rows * len(columns) + shared_columns] = True
+    if not options.needs_labels and not (comparisons.genuine & ~same).any():  # the ids name samples
+        return _unlabelled(path, scores, probes, models)
     return without_self(comparisons, same)
 
 
@@ -91,6 +95,8 @@ def from_bee(path: Path, matrix: bee.BeeMatrix, options: ScoreOptions) -> Compar
         return _chosen_by_mask(path, matrix, mask)
     is_set = key is not None and ".xml" in key.name.lower()
     sets = bee.signature_sets_of(path, matrix, [key] if key else []) if is_set or not key else []
+    if not sets and not key and not options.needs_labels:
+        return replace(_unlabelled(path, matrix.cells, *_row_and_column_names(matrix)), distance=matrix.distance)
     if not sets:
         raise FacefuseError(
             f"{path} is a BEE matrix, which has no labels. Give its BEE mask with --key, or put its signature sets "
@@ -106,17 +112,29 @@ def from_bee(path: Path, matrix: bee.BeeMatrix, options: ScoreOptions) -> Compar
 
 
 def _chosen_by_mask(path: Path, matrix: bee.BeeMatrix, mask: bee.BeeMatrix) -> Comparisons:
-    """Probes and models are named by their row and column, from 1."""
     if mask.cells.shape != matrix.cells.shape:
         raise FacefuseError(
             f"{path} has the shape {matrix.cells.shape}, but the mask has {mask.cells.shape}. Give its own with --key."
         )
     compared = mask.cells != bee.NOT_COMPARED
-    rows, columns = (np.arange(1, size + 1).astype(str) for size in compared.shape)
-    ids = Identities(_down(np.char.add("row ", rows), compared), _across(np.char.add("column ", columns), compared))
+    rows, columns = _row_and_column_names(matrix)
+    ids = Identities(_down(rows, compared), _across(columns, compared))
     with np.errstate(invalid="ignore"):  # a signalling NaN is a failed comparison like any other
         scores = matrix.cells[compared].astype(np.float64)
     return Comparisons(str(path), scores, mask.cells[compared] == bee.MATCH, ids, matrix.distance)
+
+
+def _row_and_column_names(matrix: bee.BeeMatrix) -> tuple[Strings, Strings]:
+    """Without signature sets, probes and models are named by their row and column, from 1."""
+    rows, columns = (np.arange(1, size + 1).astype(str) for size in matrix.cells.shape)
+    return np.char.add("row ", rows), np.char.add("column ", columns)
+
+
+def _unlabelled(path: Path, scores: Floats, probes: Strings, models: Strings) -> Comparisons:
+    compared = np.ones(scores.shape, bool)
+    with np.errstate(invalid="ignore"):
+        cells = scores.ravel().astype(np.float64, copy=False)
+    return Comparisons.unlabelled(str(path), cells, Identities(_down(probes, compared), _across(models, compared)))
 
 
 def from_npz(path: Path) -> Comparisons:

@@ -1,6 +1,7 @@
 """Read score files, in the layouts of other tools and in our own."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,28 @@ from facefuse.io.tables import Table
 
 _HEADER_MARKS = ("score", "bio_ref_subject_id", "probe_subject_id", "probe_template_id", "bio_ref_template_id")
 _DEFAULTS = ScoreOptions()
+
+
+class ScoreFile(NamedTuple):
+    """One system's scores as the user gave them: a file, or a genuine and an impostor list, and how to read it."""
+
+    source: Path | tuple[Path, Path]
+    options: ScoreOptions
+
+    @property
+    def path(self) -> Path:
+        """The file that names the system."""
+        return self.inputs[0]
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that are read, which no output may replace."""
+        sources = [self.source] if isinstance(self.source, Path) else [*self.source]
+        return [*sources, self.options.key] if self.options.key else sources
+
+    def read(self) -> Comparisons:
+        """The scores, as similarities."""
+        return read_scores(self.source, self.options)
 
 
 def read_scores(source: Path | tuple[Path, Path], options: ScoreOptions = _DEFAULTS) -> Comparisons:

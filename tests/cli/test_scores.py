@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from facefuse.experiment.score_fusion import score_fusers
+from facefuse.experiment.fuser import score_fusers
 from facefuse.fusion.normalize import NORMALIZATIONS
 from tests.support import cli, json_lines, refusal, results
 
