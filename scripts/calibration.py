@@ -46,6 +46,7 @@ class Case(NamedTuple):
     decision: Mapping[str, float] = {}
     layout: str = ""
     repeats: int = 1
+    cohort: str | None = None
 
 
 FAR = {"far": 0.01}
@@ -66,6 +67,9 @@ CASES = [
     Case("new people, pure noise", 40, 5, 30, 0.0, {"train_subjects": 20}),
     Case("new people, few and wide", 38, 4, 300, 0.8, {"train_subjects": 12}, FAR),
     Case("new people, many", 140, 5, 50, 0.5, {"train_subjects": 100, "gallery": 3}),
+    Case("new people, z-norm", 60, 6, 30, 0.8, {"train_subjects": 30}, FAR, cohort="z"),
+    Case("new people, t-norm", 60, 4, 100, 0.6, {"train_subjects": 36}, cohort="t"),
+    Case("half of the people new, s-norm", 45, 8, 30, 0.7, layout="half new", cohort="s"),
     Case("half of the people new", 45, 8, 30, 0.7, layout="half new"),
     Case("listed pairs", 45, 5, 30, 0.8, layout="pairs"),
     Case("listed pairs, FAR 1 %", 40, 4, 60, 0.9, decision=FAR, layout="pairs"),
@@ -93,6 +97,7 @@ def simulate(case: Case, seed: int, methods: Sequence[str], intervals: bool) -> 
             "dataset.features": {name: f"{name}.csv" for name in SETS},
             "protocol": protocol | {"repeats": case.repeats, "seed": seed},
             "decision": case.decision,
+            "fusion.cohort": case.cohort,
             "methods": list(methods),
             "missing.fractions": [],
         }

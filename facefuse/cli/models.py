@@ -27,6 +27,7 @@ def match(scan: Path, others: tuple[Path, ...], model_path: Path | None, far: fl
     """
     from facefuse.cli.terminal import print_json, printable
     from facefuse.config.layers import Change
+    from facefuse.config.systems import refuse_cohort
     from facefuse.datasets.dataset import ScanFile
     from facefuse.faces.detection import OK
     from facefuse.faces.processing import announce_compiling
@@ -34,6 +35,7 @@ def match(scan: Path, others: tuple[Path, ...], model_path: Path | None, far: fl
 
     options = common()
     config = options.load(changes=[Change("model", str(model_path), "--model")] if model_path else [])
+    refuse_cohort(config)
     model = Model.load(config.model) if config.model else Model.built_in()
     load_options = model.config.model_copy(update={"dataset": config.dataset}).load_options
     announce_compiling()

@@ -24,6 +24,7 @@ def training_settings(config: Config) -> TrainingSettings:
         tuple(extract.skip),
         tuple(fusion.matchers),
         fusion.normalization,
+        fusion.cohort,
     )
 
 
@@ -71,6 +72,15 @@ def without_training(spec: SystemSpec, config: Config) -> SystemSpec | None:
         return SystemSpec(spec.name, Entry("single", "The face model alone", Single), (FACE_MODEL,))
     is_ready = spec.entry.level == "single" and spec.sets[0] in (FACE_MODEL, *config.extract.skip)
     return spec if is_ready else None
+
+
+def refuse_cohort(config: Config) -> None:
+    """For a config that is to make a model or a gallery, or to compare two scans."""
+    if config.fusion.cohort:
+        raise FacefuseError(
+            "fusion.cohort works only in experiments: models and galleries give likelihood ratios, and hold no cohort. "
+            "Remove it, or pass --set fusion.cohort=null. An experiment can still apply it to a trained model."
+        )
 
 
 def check_names(config: Config) -> None:

@@ -9,10 +9,12 @@ import numpy as np
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.errors import FacefuseError
 from facefuse.evaluation.missing import Condition, draw_missing
+from facefuse.fusion.cohort import LEAST_COHORT
 from facefuse.fusion.specification import SystemSpec, TrainingSettings
 from facefuse.io.archives import Stored
 from facefuse.protocols.split import Split
 from facefuse.recognition.channels import Encoded
+from facefuse.recognition.cohort import CohortSystem
 from facefuse.recognition.scans import MissingFeatures, Scans, Sets, has_values
 from facefuse.recognition.system import System, Templates
 from facefuse.recognition.training import Training, TrainingScans
@@ -48,6 +50,7 @@ def train_on(samples: Samples, split: Split, settings: TrainingSettings) -> tupl
     if samples.pretrained:
         stored, rows = samples.pretrained
         training = Training.restored(stored, settings).for_use(split.scenario, settings)
+        training.untested = split.untested[rows]
         training.check_widths(samples.sets)
         return training, split.train[rows] if len(split.train) else len(samples.labels) + rows
     if not len(split.train):
@@ -58,6 +61,7 @@ def train_on(samples: Samples, split: Split, settings: TrainingSettings) -> tupl
     if len(people) > 1:
         known = TrainingScans(labels, samples.sessions[train], split.fold[has_face])
         training = Training(samples.scans(train).sets, known, split.scenario, settings)
+        training.untested = split.untested[has_face]
         if any(fold.sessions[labels[fold.probes]].any() for fold in training.folds):
             return training, train
     raise FacefuseError(
@@ -80,6 +84,11 @@ class SplitRun:
     def __init__(self, samples: Samples, split: Split, training: Training, target: str, seed: tuple[int, ...]) -> None:
         """`target` is the set whose components can go missing, and `seed` draws those."""
         self.samples, self.split, self.training, self._target, self._seed = samples, split, training, target, seed
+        if training.settings.cohort and len(np.unique(training.known.labels[training.untested])) < LEAST_COHORT:
+            raise FacefuseError(
+                f"fusion.cohort needs {LEAST_COHORT} people who train and are not tested, and fewer have a scan with a "
+                "face. See scans.csv, and let more people train."
+            )
         labels, has_face = samples.labels, has_values(samples.sets)
         self._train, self._gallery = split.train[has_face[split.train]], split.gallery[has_face[split.gallery]]
         # A candidate is a person, or in a list of pairs a single scan.
@@ -96,7 +105,7 @@ class SplitRun:
 
     def train(self, spec: SystemSpec, condition: Condition) -> System:
         """A system that has learnt from the training scans as the condition leaves them."""
-        system = System(spec)
+        system = CohortSystem(spec) if self.training.settings.cohort else System(spec)
         return system.train(self._stage(system, condition).training)
 
     def development_scores(self, system: System, condition: Condition) -> Floats:

@@ -12,7 +12,7 @@ from facefuse.config.schema import Config
 from facefuse.datasets.dataset import Dataset
 from facefuse.errors import FacefuseError
 from facefuse.experiment.datasets import input_files, open_dataset
-from facefuse.experiment.planning import Selection, check_methods, plan_of
+from facefuse.experiment.planning import Selection, check_cohort, check_methods, plan_of
 from facefuse.experiment.repeats import Ratio
 from facefuse.experiment.results import scans_table
 from facefuse.experiment.study import Study
@@ -71,6 +71,9 @@ class Experiment:
             if stage not in ("simplify", "render"):
                 if study.model:
                     study.model.check_ratios(study.ratios(selection))
+                if study.config.fusion.cohort:
+                    of_model = study.model.model.trained_on.subjects if study.model else None
+                    check_cohort(study.design, study.dataset.subjects, of_model)
                 for note in sorted(set(check_methods(study.config, selection, study.design)) - self._warned):
                     log.warning("%s", note)
                     self._warned.add(note)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from facefuse.arrays import Ints
-from facefuse.config.systems import fusion_systems, single_systems, training_settings
+from facefuse.config.systems import fusion_systems, refuse_cohort, single_systems, training_settings
 from facefuse.errors import FacefuseError
 from facefuse.evaluation.split_run import Samples, train_on
 from facefuse.experiment.planning import Selection
@@ -29,6 +29,7 @@ def train_model(study: Study, workers: Workers) -> Model:
         raise FacefuseError(
             f"{'sweep' if config.sweep else 'model'} cannot be set while a model is trained. Remove it."
         )
+    refuse_cohort(config)
     general, sessions = training_split(config.protocol, dataset, config.extract.folds, config.dataset.encoding)
     splits = [general, *_own_split(study, general.train)]
     ratios, settings = study.ratios(Selection()), training_settings(config)

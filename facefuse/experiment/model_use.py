@@ -36,9 +36,17 @@ class AppliedModel:
         training_scans = [position.get(key, -1) for key in zip(trained_on.digests, trained_on.ids, strict=True)]
         seen = np.flatnonzero(np.isin(self._digests, trained_on.digests))
         people = np.union1d(np.flatnonzero(np.isin(dataset.people, trained_on.subjects)), dataset.labels[seen])
+        label_of_scan = dict(zip(self._digests, dataset.labels, strict=True))
+        label_of_id = {subject: label for label, subject in enumerate(dataset.people)}
+        label_of_id |= {
+            subject: label_of_scan[digest]
+            for subject, digest in zip(trained_on.subjects, trained_on.digests, strict=True)
+            if digest in label_of_scan
+        }
+        training_people = np.array([label_of_id.get(subject, -1) for subject in trained_on.subjects])
         own = [each for each in self.model.trainings if not each.for_new_people]
         scenario = Training.restored(own[0].training, self._settings).scenario if own else None
-        return ModelOverlap(self._name, np.array(training_scans), seen, people, scenario)
+        return ModelOverlap(self._name, np.array(training_scans), training_people, seen, people, scenario)
 
     def check_ratios(self, ratios: Sequence[Ratio]) -> None:
         """Refuse a ratio that the model was not trained at."""

@@ -1,12 +1,16 @@
 """From a config to what each repeat computes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from facefuse.config.schema import Config
 from facefuse.config.systems import fusion_systems, single_systems, training_settings, without_training
 from facefuse.errors import FacefuseError, some
 from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.evaluation.repeat import Plan
+from facefuse.fusion.cohort import LEAST_COHORT
 from facefuse.fusion.specification import FACE_MODEL, SystemSpec
 from facefuse.metrics.calibration import Policy
 from facefuse.protocols.design import Design
@@ -63,6 +67,27 @@ def check_methods(config: Config, selection: Selection, design: Design) -> list[
                 raise FacefuseError(f"methods: {spec.name} {obstacle} Choose another method.")
             notes.append(f"{spec.name} is left out, because it {obstacle}")
     return notes
+
+
+def check_cohort(design: Design, subjects: Sequence[str], model_subjects: Sequence[str] | None) -> None:
+    """Refuse `fusion.cohort` unless each split has enough people who train and are not tested.
+
+    The two lists give the person of each of the dataset's scans, and of each scan that an applied model learnt from.
+    """
+    for split in design.splits:
+        trainees = np.array(model_subjects or [subjects[scan] for scan in split.train])
+        if (found := len(set(trainees[split.untested]))) >= LEAST_COHORT:
+            continue
+        if model_subjects:
+            reason = f"the model has {found}; people are known by their ids. Use a model of other people"
+        elif not design.trained:
+            reason = "nobody trains here. Set protocol.train_subjects or train_where, or name a model in `model`"
+        else:
+            reason = f"this protocol has {found}. Keep some people for training alone with protocol.train_subjects"
+        raise FacefuseError(
+            f"fusion.cohort needs at least {LEAST_COHORT} people who train and are not tested, and {reason}, "
+            "or remove fusion.cohort."
+        )
 
 
 def _check_untrained(config: Config, selection: Selection) -> list[str]:

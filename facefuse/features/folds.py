@@ -12,6 +12,8 @@ from facefuse.arrays import Bools, Ints
 _ENOUGH_PAIRS_OF_PEOPLE = 300
 _ENOUGH_GENUINE = 200
 _MOST_ROUNDS = 8
+# Every held-out scan is compared with every person. Beyond both of these numbers, only some people's scans are.
+_MOST_COMPARISONS, _ENOUGH_PROBES = 4_000_000, 2_000
 
 
 class Enrolment(NamedTuple):
@@ -74,6 +76,20 @@ def make_folds(labels: Ints, sessions: Ints, numbers: Ints, scenario: Scenario) 
     if scenario.non_mated_share:
         folds += folds_by(labels % max(len(folds), 6), 1)
     return folds
+
+
+def with_fewer_probes(folds: list[Fold], labels: Ints) -> list[Fold]:
+    """The folds whose scores are needed. With very many people, only a random share of them keep their probes.
+
+    Every gallery stays whole, because some methods' scores depend on the number of candidates.
+    """
+    probes = sum(len(fold.probes) for fold in folds)
+    if probes <= _ENOUGH_PROBES:
+        return folds
+    people = labels.max() + 1
+    share = max(_MOST_COMPARISONS / people, _ENOUGH_PROBES) / probes
+    is_kept = np.random.default_rng(0).permutation(people) < share * people
+    return [fold._replace(probes=fold.probes[is_kept[labels[fold.probes]]]) for fold in folds]
 
 
 def _held_out_people(labels: Ints, sessions: Ints, numbers: Ints, scenario: Scenario) -> Iterator[Fold]:

@@ -31,3 +31,4 @@ class TrainingSettings(NamedTuple):
     skip: tuple[str, ...] = ()  # sets that are ready features
     matchers: tuple[str, ...] = ("cosine",)
     normalization: str = "z-score"
+    cohort: str | None = None

@@ -1,6 +1,6 @@
 """The paper's decision tree: the best node of each level by a filter, then a forward wrapper."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, combinations
 from typing import Any, NamedTuple, Self
 
@@ -102,6 +102,11 @@ class Tree(ColumnMethod):
             scores[part.probes] = np.tanh(np.arctanh(cosines) * own_spread / tree._chance_spread(development))
             self.refits_.append(tree)
         return scores
+
+    def fits_by_fold(self, development: Development) -> Iterator["Tree"]:
+        trees = [Tree(self.literal).fit(development.without_fold(number)) for number in range(len(development.folds))]
+        self.refits_ = trees[:_PARTS]
+        return iter(trees)
 
     def _chance_spread(self, development: Development) -> float:
         """The standard deviation of the cosine between unrelated scans, if the fused columns are independent."""

@@ -6,7 +6,7 @@ are chosen so that the sets agree.
 """
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -51,8 +51,6 @@ class Trial:
 
     def match(self, index: int, matcher: str = "cosine") -> Floats:
         """(probes, classes) scores on one set alone; NaN where the probe or the class has nothing of it."""
-        if matcher == "cosine" and index in self.own_scores:
-            return self.own_scores[index]
         if (index, matcher) not in self._matches:
             gallery = self.gallery[..., index]
             scores = MATCHERS[matcher](self.probes[..., index], self.means[..., index], gallery, self.gallery_labels)
@@ -68,9 +66,15 @@ class Trial:
         trial.means = self.means
         return trial
 
+    def with_matches(self, matches: Mapping[tuple[int, str], Floats]) -> "Trial":
+        """The same trial, in which `match` gives these scores for each set and matcher."""
+        trial = replace(self)
+        trial._matches.update(matches)
+        return trial
+
     @cached_property
     def _matches(self) -> dict[tuple[int, str], Floats]:
-        return {}
+        return {(index, "cosine"): scores for index, scores in self.own_scores.items()}
 
 
 class Fit(NamedTuple):
@@ -229,15 +233,14 @@ class Method:
         raise NotImplementedError
 
     def development_scores(self, development: Development) -> Floats:
-        """The scores on which the threshold is set. A flexible method is fitted again without each fold."""
-        if not self.flexible:
-            return development.scores(self.score)
-        return np.concatenate(
-            [
-                fold.only_enrolled(copy.deepcopy(self).fit(development.without_fold(number)).score(fold))
-                for number, fold in enumerate(development.folds)
-            ]
-        )
+        """The scores on which the threshold is set."""
+        fits = zip(self.fits_by_fold(development), development.folds, strict=True)
+        return np.concatenate([fold.only_enrolled(method.score(fold)) for method, fold in fits])
+
+    def fits_by_fold(self, development: Development) -> Iterator["Method"]:
+        """The method as it may score each fold: a flexible one is fitted again without that fold."""
+        for number in range(len(development.folds)):
+            yield copy.deepcopy(self).fit(development.without_fold(number)) if self.flexible else self
 
     def transform(self, features: Floats) -> Floats | None:
         """(scans, fused features), for a method that has any."""

@@ -17,6 +17,7 @@ class ModelOverlap(NamedTuple):
 
     name: str
     training_scans: Ints  # for each scan that the model learnt from: its position in the dataset, or -1
+    training_people: Ints  # for each of those: its person in the dataset, by a copy of the scan or else by id, or -1
     seen: Ints  # the dataset's scans that it learnt from
     people: Ints  # the dataset's people who have the id of one that it learnt from, or such a scan
     scenario: Scenario | None  # of the split that it was trained in, if that tests people who train

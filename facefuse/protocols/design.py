@@ -88,7 +88,7 @@ def training_split(
     if shortage := checks.training_shortage(train, labels, sessions, scenario, settings.group):
         raise FacefuseError(shortage)
     fold = deal_people(labels[train], folds, np.random.default_rng([settings.seed, 0, 3]))
-    return Split(train, train[:0], train[:0], fold, None, scenario, 0), sessions
+    return Split(train, train[:0], train[:0], fold, None, scenario, 0, np.ones(len(train), bool)), sessions
 
 
 def protocol_files(settings: ProtocolSettings, dataset: Dataset) -> list[Path]:
@@ -138,9 +138,10 @@ def _split(roles: Roles, dataset: Dataset, sessions: Ints, learning: Learning, s
         fold = _fold_numbers(
             roles.fold, labels[train], sessions[train], scenario, learning.folds, np.random.default_rng(seed)
         )
-    trainees = learning.model.people if learning.model else labels[train]
-    shared = np.intersect1d(labels[np.r_[roles.gallery, roles.probes]], trainees)
-    return Split(train, roles.gallery, roles.probes, fold, roles.pairs, scenario, len(shared))
+    tested, model = labels[np.r_[roles.gallery, roles.probes]], learning.model
+    shared = np.intersect1d(tested, model.people if model else labels[train])
+    untested = ~np.isin(model.training_people if model else labels[train], tested)
+    return Split(train, roles.gallery, roles.probes, fold, roles.pairs, scenario, len(shared), untested)
 
 
 def _without_copied_probes(roles: Roles, dataset: Dataset, copies: Ints) -> Roles:

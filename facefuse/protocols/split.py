@@ -55,6 +55,7 @@ class Split:
     pairs: Pairs | None
     scenario: Scenario
     shared_subjects: int  # the tested people who also train
+    untested: Bools  # for each scan that trains, here or in a model: whether its person is neither enrolled nor probes
 
 
 def scenario_of(roles: Roles, labels: Ints, sessions: Ints) -> Scenario:

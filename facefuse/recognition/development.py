@@ -16,7 +16,7 @@ class DevelopmentComparisons:
 
     def __init__(self, training: Training, attempt_sizes: Sequence[int] = (1,)) -> None:
         """An attempt is a few probes of one person whose scores are averaged. Their sizes take these values in turn."""
-        folds, labels, scenario = training.folds, training.known.labels, training.scenario
+        folds, labels, scenario = training.development_folds, training.known.labels, training.scenario
         scans = np.concatenate([fold.probes for fold in folds])
         fold_of = np.repeat(np.arange(len(folds)), [len(fold.probes) for fold in folds])
         rounds = np.array([fold.round for fold in folds])[fold_of]

@@ -12,7 +12,7 @@ import numpy as np
 from facefuse.arrays import Floats
 from facefuse.config.loading import build_config
 from facefuse.config.schema import Config, DatasetConfig
-from facefuse.config.systems import recommended_system, training_settings, without_training
+from facefuse.config.systems import recommended_system, refuse_cohort, training_settings, without_training
 from facefuse.datasets.dataset import Dataset, ScanFile
 from facefuse.errors import FacefuseError, suggest
 from facefuse.faces.detection import OK, TOO_LITTLE
@@ -81,6 +81,7 @@ class Gallery:
     @classmethod
     def start(cls, config: Config) -> "Gallery":
         """An empty gallery, with the config's `model`; or the built-in one, unless the config asks for more."""
+        refuse_cohort(config)
         if config.model:
             model = Model.load(config.model).for_comparing()
             model.check_usable_on_scans()

@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
+from facefuse.fusion.cohort import Moments
 from facefuse.fusion.score import ScoreFuser
 from facefuse.fusion.specification import SystemSpec, TrainingSettings
-from facefuse.fusion.trials import Trial
+from facefuse.fusion.trials import Development, Trial
 from facefuse.io.archives import Stored
 from facefuse.recognition.channels import Encoded, Extraction, summed_by_person
 from facefuse.recognition.scans import Scans
@@ -23,12 +24,14 @@ class Templates(NamedTuple):
     labels: Ints  # whose each scan is
     people: int
     statistics: Mapping[int, Floats]  # (people, size), for each channel that compares scans in its own way
+    cohort_moments: Moments | None = None  # for z-norm
 
     def among(self, people: Ints) -> "Templates":
         """Those of these people alone, who are given in rising order and numbered anew."""
         kept = np.isin(self.labels, people)
         statistics = {index: rows[people] for index, rows in self.statistics.items()}
-        return Templates(self.features[kept], people.searchsorted(self.labels[kept]), len(people), statistics)
+        moments = self.cohort_moments and Moments(*(part[:, people] for part in self.cohort_moments))
+        return Templates(self.features[kept], people.searchsorted(self.labels[kept]), len(people), statistics, moments)
 
 
 class System:
@@ -43,7 +46,7 @@ class System:
         if isinstance(self.method, ScoreFuser):
             self.method.normalization = training.settings.normalization
         if training.people:
-            self.method = self.method.fit(training.development(training.channels(self.spec)))
+            self.method = self.method.fit(self.development(training))
         return self
 
     def encode(self, scans: Scans) -> Encoded:
@@ -74,7 +77,11 @@ class System:
 
     def development_scores(self, training: Training) -> Floats:
         """(held-out probes, training people): the cross-validated scores on which a threshold is set."""
-        return self.method.development_scores(training.development(training.channels(self.spec)))
+        return self.method.development_scores(self.development(training))
+
+    def development(self, training: Training) -> Development:
+        """The cross-validation that the method learns from."""
+        return training.development(training.channels(self.spec))
 
     def refits(self) -> list["System"]:
         """After `development_scores`: this system with each of its method's fits to less of the data."""

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats, Ints
+from facefuse.arrays import Bools, Floats, Ints
 from facefuse.errors import FacefuseError
 from facefuse.features.cross_fitting import CrossFit, cross_fit, scaled_to_unit_spread, with_planned_galleries
 from facefuse.features.extractors import TrainingSet
-from facefuse.features.folds import Enrolment, Fold, Scenario, make_folds
+from facefuse.features.folds import Enrolment, Fold, Scenario, make_folds, session_counts, with_fewer_probes
 from facefuse.features.lda import class_means
 from facefuse.fusion.registry import METHODS
 from facefuse.fusion.sensor import Standardizer
@@ -21,6 +21,7 @@ from facefuse.io.archives import Stored
 from facefuse.recognition.channels import (
     EXTRACTORS,
     Channel,
+    Encoded,
     Extraction,
     FittedChannel,
     stack_channels,
@@ -48,6 +49,8 @@ class Training:
         self.scans, self.known, self.scenario, self.settings = Scans(sets), known, scenario, settings
         self.people = len(np.unique(known.labels))
         self.folds = make_folds(*known, scenario) if self.people else []
+        self.development_folds = with_fewer_probes(self.folds, known.labels)
+        self.untested: Bools = np.ones(len(known.labels), bool)  # the scans that may serve as a cohort
         self._cross_fits: dict[Channel, CrossFit] = {}
         self._standardizers: dict[Channel, tuple[Standardizer, ...]] = {}
         self._training_sets: dict[Channel, TrainingSet] = {}
@@ -135,10 +138,14 @@ class Training:
             for channel in set(channels) - self._fold_features.keys():
                 self._fold_features[channel] = with_planned_galleries(self.cross_fit(channel), labels, self.folds)
             by_fold = stack_channels(channels, [self._fold_features[each] for each in channels], self.scans.missing)
-            trials = [self._trial(channels, number, features) for number, features in enumerate(by_fold)]
+            trials = []
+            for number, (fold, features) in enumerate(zip(self.development_folds, by_fold, strict=True)):
+                signs, cohort = self._signs_and_cohort(channels, features, fold.fit)
+                features *= signs
+                trials.append(self._trial(channels, number, fold, features, cohort))
             self._developments[channels] = Development(
                 trials,
-                np.concatenate([fold.probes for fold in self.folds]),
+                np.concatenate([fold.probes for fold in self.development_folds]),
                 labels,
                 np.unique(self.known.fold_numbers, return_inverse=True)[1],
                 [Fit(features, fold.fit) for fold, features in zip(self.folds, by_fold, strict=True)],
@@ -146,6 +153,25 @@ class Training:
                 self.settings.matchers,
             )
         return self._developments[channels]
+
+    def fold_trial(
+        self, channels: Channels, number: int, gallery: Ints | None = None, probes: Ints | None = None
+    ) -> Trial:
+        """A fold of `development`, with other training scans in place of its gallery or of its probes."""
+        development, fold = self.development(channels), self.development_folds[number]
+        if gallery is not None:
+            sessions = session_counts(self.known.labels, self.known.sessions, gallery)
+            fold = fold._replace(gallery=gallery, sessions=sessions, planned_sessions=sessions)
+        if probes is not None:
+            fold = fold._replace(probes=probes)
+        features, cohort = development.fold_fits[number].features, development.folds[number].cohort
+        return self._trial(channels, number, fold, features, cohort)
+
+    def encoded(self, channels: Channels, rows: Ints) -> Encoded:
+        """The templates of some of the training scans."""
+        fits = enumerate(map(self.cross_fit, channels))
+        statistics = {index: fit.statistics[-1, rows] for index, fit in fits if fit.statistics is not None}
+        return Encoded(self.development(channels).target.features[rows], statistics)
 
     def stored(self, channels: Channels | None = None) -> Stored:
         """For a model file: these channels, or all that have been fitted. The raw sets stay out of it."""
@@ -180,11 +206,8 @@ class Training:
     def _final(self, channels: Channels) -> Floats:
         return stack_channels(channels, [self.cross_fit(channel).final for channel in channels], self.scans.missing)
 
-    def _trial(self, channels: Channels, number: int, features: Floats) -> Trial:
-        """A fold as a trial. Its `features` are given their signs in place."""
-        fold: Fold = self.folds[number]
-        signs, cohort = self._signs_and_cohort(channels, features, fold.fit)
-        features *= signs
+    def _trial(self, channels: Channels, number: int, fold: Fold, features: Floats, cohort: Floats | None) -> Trial:
+        """A fold as a trial, from all the training scans' features under its fit."""
         labels, own_scores = self.known.labels[fold.gallery], {}
         for index, fit in enumerate(map(self.cross_fit, channels)):
             if fit.statistics is not None:
