@@ -33,7 +33,7 @@ def test_an_experiment_normalizes_by_the_people_who_only_train(rule):
     cli("evaluate")
     centred = SETS[0] - SETS[0][ROLES == "train"].mean(axis=0)
     unit = centred / np.linalg.norm(centred, axis=1, keepdims=True)
-    cohort, gallery, probes = (unit[ROLES == role] for role in ("train", "gallery", "probe"))
+    cohort, gallery, probes = (unit[role == ROLES] for role in ("train", "gallery", "probe"))
     raw, of_templates, of_probes = probes @ gallery.T, cohort @ gallery.T, cohort[::4] @ probes.T
     z = (raw - of_templates.mean(axis=0)) / of_templates.std(axis=0)
     t = ((raw.T - of_probes.mean(axis=0)) / of_probes.std(axis=0)).T
