@@ -19,6 +19,7 @@ from matplotlib.transforms import Bbox
 
 from facefuse.errors import FacefuseError
 from facefuse.io.atomic import write_atomic
+from facefuse.report.fonts import font_families
 from facefuse.report.palette import Look
 from facefuse.runtime.output import check_not_input
 
@@ -65,7 +66,7 @@ class Line(NamedTuple):
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw and save figures inside this, to give them our look without changing the user's own settings."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(_STYLE | {"font.family": font_families()}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
         yield
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import Image, ImageDraw
 
 from facefuse.arrays import Floats
 from facefuse.faces.face import Face
@@ -18,6 +17,7 @@ from facefuse.geometry.mesh import Mesh
 from facefuse.report.canvas import save, styled
 
 _TITLES = {"mpci": "MPCI (1/mm)", "aei": "AEI (log mm)", "ri": "RI (mm)"}
+_WIRE_PIXELS_PER_MM = 2.5
 
 
 def images_of_a_face(images: Mapping[str, Floats]) -> Figure:
@@ -44,10 +44,10 @@ def at_each_ratio(faces: Sequence[Face]) -> Figure:
             title = f"{face.ratio:g} %\n{len(face.mesh.triangles):,} triangles" if row == 0 else ""
             axes = _bare(figure, ((0.35 + 1.55 * column) / width, bottom, 1.5 / width, 1.8 / height), title)
             if row == 0:
-                axes.imshow(_wireframe(face.mesh), cmap="gray", vmin=0, vmax=255)
+                axes.imshow(_wireframe(face.mesh), cmap="gray", vmin=0, vmax=1)
             elif name in images:
                 low, high = np.nanpercentile([each[name] for each in drawn if name in each], [0.5, 99.5])
-                axes.imshow(images[name], cmap="cividis", vmin=low, vmax=high)
+                axes.imshow(images[name], cmap="cividis", vmin=low, vmax=high, interpolation="none")
     return figure
 
 
@@ -63,7 +63,7 @@ def contact_sheet(tiles: Sequence[tuple[str, Floats]], columns: int = 8) -> Figu
         top, left = index // columns * step_y + 2, index % columns * step_x + 6
         sheet[top : top + height, left : left + width] = tile[:, :width]
         axes.text(left + width / 2, top + height + 2, label, ha="center", va="top", size=6.5)
-    axes.imshow(sheet, cmap="gray", vmin=0, vmax=1.05)
+    axes.imshow(sheet, cmap="gray", vmin=0, vmax=1.05, interpolation="none")
     return figure
 
 
@@ -105,13 +105,17 @@ def _bare(figure: Figure, box: tuple[float, float, float, float], title: str = "
     return axes
 
 
-def _wireframe(mesh: Mesh) -> np.ndarray:
-    """As pixels, since tens of thousands of lines would swell the PDF and take seconds to draw."""
+def _wireframe(mesh: Mesh) -> Floats:
+    """As pixels, from 0 for black to 1, since tens of thousands of lines would swell the PDF and take seconds."""
     left, right, bottom, top = FACE_WINDOW
-    zoom = 8
-    picture = Image.new("L", (int((right - left) * zoom), int((top - bottom) * zoom)), 255)
-    points = (mesh.vertices[:, :2] - (left, top)) * (zoom, -zoom)
-    draw = ImageDraw.Draw(picture)
-    for corners in points[mesh.triangles[:100_000, [0, 1, 2, 0]]].reshape(-1, 8).tolist():
-        draw.line(corners, fill=0)
-    return np.asarray(picture.reduce(3))
+    height, width = int((top - bottom) * _WIRE_PIXELS_PER_MM), int((right - left) * _WIRE_PIXELS_PER_MM)
+    points = (mesh.vertices[:, 0] - left + 1j * (top - mesh.vertices[:, 1])) * _WIRE_PIXELS_PER_MM
+    starts = points[mesh.triangles].ravel()
+    edges = points[mesh.triangles[:, [1, 2, 0]]].ravel() - starts
+    # A dot for about each pixel along each edge. The more of the edges' length falls in a pixel, the darker it is.
+    dots = np.ceil(np.abs(edges)).clip(1, height + width).astype(int)
+    steps = np.repeat(edges / dots, dots)
+    places = np.repeat(starts, dots) + steps * (np.arange(len(steps)) - np.repeat(dots.cumsum() - dots, dots) + 0.5)
+    inside = (places.real >= 0) & (places.real < width) & (places.imag >= 0) & (places.imag < height)
+    pixels = places.imag[inside].astype(int) * width + places.real[inside].astype(int)
+    return np.exp(-0.25 * np.bincount(pixels, np.abs(steps[inside]), height * width)).reshape(height, width)
