@@ -15,6 +15,7 @@ from facefuse.experiment.stages.evaluate import evaluate
 from facefuse.experiment.stages.first_split import extract, fuse
 from facefuse.experiment.stages.geometry import render, simplify
 from facefuse.recognition.model import Model
+from facefuse.report.settings import check_settings
 from facefuse.report.stage import report
 from facefuse.runtime.workers import Workers
 
@@ -37,6 +38,8 @@ def run_stages(
     experiment = Experiment(config, workers)
     for name, selection in steps:
         experiment.check(name, selection)
+        if name == "report":
+            check_settings(experiment.study, selection)
     with experiment.output:
         experiment.check_output(name for name, _ in steps)
         for name, selection in steps:

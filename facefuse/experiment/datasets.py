@@ -29,7 +29,7 @@ def open_dataset(config: Config) -> Dataset:
             raise FacefuseError(f"{scans.origin} holds {depth_map}, and {NO_CAMERA}.")
     if scans is not None and not settings.features:
         return scans
-    other = [name for name in config.protocol.columns if name != "subject"]
+    other = [name for name in (*config.protocol.columns, config.report.quality) if name and name != "subject"]
     return read_features(settings.features, scans, settings.label, other, settings.encoding)
 
 

@@ -31,7 +31,7 @@ _TABLES = ["results.csv", "splits.csv", "assignments.csv", "breakdown.csv", "gro
 _FIXED_FILES = {
     "render": ["images/sheet.png"],
     "evaluate": _TABLES,
-    "report": [*_TABLES, "report.html", "comparisons.csv"],
+    "report": [*_TABLES, "report.html", "comparisons.csv", "methods-paragraph.txt"],
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from facefuse.arrays import Floats, Ints, Strings
 from facefuse.evaluation.hard_cases import ScoredPairs
-from facefuse.evaluation.missing import Condition
+from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.evaluation.repeat import Outcome, Plan, ScoreList, run_repeat
 from facefuse.evaluation.split_run import Samples
 from facefuse.evaluation.subject_counts import SubjectCounts
@@ -38,7 +38,7 @@ class Evaluation:
         self.confusions: Ints = arrays["confusions"].copy()  # (repeats, tests, scans)
         self.traces: Floats = arrays["traces"].copy()  # (repeats, sets, people)
         # Of the intact tests alone:
-        methods = [spec.name for spec in plan.systems]
+        methods = [method for condition, method in self.tests if condition == INTACT]
         self.genuine, self.impostor = (_pairs_by_method(arrays, kind, methods) for kind in ("genuine", "impostor"))
         # By column and method: `Grouping.count_errors`, summed over the repeats.
         self.groups: dict[str, dict[str, Floats]] = {

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -22,6 +22,9 @@ from facefuse.io.atomic import write_atomic
 from facefuse.report.fonts import font_families
 from facefuse.report.palette import Look
 from facefuse.runtime.output import check_not_input
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MAKER = "Drawn by facefuse"
 _DRAWN_BY_US = re.compile(rb"\A(?:\x89PNG|%PDF).*?" + _MAKER.encode(), re.DOTALL)
@@ -51,6 +54,9 @@ class Plot(NamedTuple):
     title: str
     caption: str
     draw: Callable[[], Figure]
+    data: "pd.DataFrame | None" = None  # the numbers that are drawn, for the CSV file
+    wide: bool = False  # on the page, it has nothing beside it
+    of_first_point: bool = True  # of a sweep, and not of all its points
 
 
 class Line(NamedTuple):

@@ -58,6 +58,16 @@ def detection_curves(lines: Sequence[Line], least: float) -> Figure:
     return figure
 
 
+def discard_curves(lines: Sequence[Line], most: float) -> Figure:
+    """The FNMR against the per cent of comparisons that is discarded, up to `most`."""
+    highest = max(np.max(line.y[line.x <= most]) for line in lines)
+    figure, axes = plot_lines(lines, "genuine comparisons discarded, %", "FNMR, %", markers=False)
+    for line in axes.lines:
+        line.set_drawstyle("steps-post")
+    axes.set(xlim=(0, most), ylim=(-0.02 * (highest or 1), 1.05 * (highest or 1)))
+    return figure
+
+
 def intervals(names: Sequence[str], looks: Sequence[Look], panels: Mapping[str, Floats]) -> Figure:
     """Rates with their intervals, in a row for each method. Each panel is (methods, 3): value, low and high."""
     height = 0.85 + (0.4 if len(names) < 12 else 0.24) * len(names)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from facefuse.evaluation.bootstrap import Estimate
-from facefuse.evaluation.missing import Condition
-from facefuse.report.evidence import PAPER_METHODS, Evidence, Results
+from facefuse.report.evidence import Evidence, Results
 from facefuse.report.numbers import percent, points, ratio_label
 from facefuse.report.phrases import BASELINE_RULES
+from facefuse.report.settings import PAPER_METHODS
 
 HOLDS, FAILS, CLOSE, UNTESTED = "holds", "does not hold", "too close to call", "not tested"
 TREES = {"dt-literal": "as published (dt-literal)", "dt": "as changed (dt)"}
@@ -116,15 +116,17 @@ def _near_zero(evidence: Evidence, tree: str) -> tuple[str, str]:
     return verdict, f"{percent(evidence.top.mean('eer', tree), 2)} % ({percent(low, 2)} to {percent(high, 2)})"
 
 
-def _spared(evidence: Evidence, tree: str, rivals: Sequence[str], rule: str) -> dict[str, Estimate]:
+def _spared(
+    evidence: Evidence, tree: str, rivals: Sequence[str], rule: Literal["fill", "present"]
+) -> dict[str, Estimate]:
     """How much less accuracy the tree loses than each rival does."""
     missing = next((condition for condition in evidence.top.conditions if condition.fraction), None)
-    stress = evidence.stress
-    if missing is None or not stress or tree not in stress.methods():
+    if missing is None or tree not in evidence.top.methods(missing):
         return {}
-    condition = Condition(missing.fraction, missing.samples, "fill" if rule == "fill" else "present")
+    condition = missing._replace(baselines=rule)
 
     def loss(name: str) -> Estimate:
-        return stress.estimate("accuracy", name).minus(stress.estimate("accuracy", name, condition))
+        intact = evidence.top.estimate("accuracy", name)
+        return intact.minus(evidence.under(condition).estimate("accuracy", name, condition))
 
     return {f"over {name}": loss(name).minus(loss(tree)) for name in (evidence.config.target, *rivals)}

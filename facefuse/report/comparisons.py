@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from facefuse.evaluation.missing import Condition
+from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.experiment.results import condition_columns
 from facefuse.report.evidence import Evidence, Results
-from facefuse.report.numbers import points
+from facefuse.report.numbers import difference_in_points
 from facefuse.report.table_files import Table
 
+_METRICS = ("accuracy", "eer")
 _COLUMNS = ["ratio", "method", "missing", "reference", "metric", "difference", "low", "high"]
 
 
@@ -21,22 +22,29 @@ def compare_methods(evidence: Evidence) -> pd.DataFrame:
     rows = [
         row
         for results in evidence.by_ratio
-        for condition, metric in product(results.conditions, ("accuracy", "eer"))
+        for condition, metric in product(results.conditions, _METRICS)
         if evidence.reference in results.methods(condition)
         for row in _family(results, condition, metric, evidence.reference)
     ]
-    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=_COLUMNS)
+    return _frame(rows)
 
 
-def comparisons_table(evidence: Evidence, frame: pd.DataFrame) -> Table:
+def differences_at_top(evidence: Evidence) -> pd.DataFrame:
     """The part of `compare_methods` that the page shows: intact scans at the largest ratio."""
-    shown = frame[(frame["missing"] == 0) & (frame["ratio"].astype(float).fillna(0) == (evidence.top.ratio or 0))]
+    rows = [row for metric in _METRICS for row in _family(evidence.top, INTACT, metric, evidence.reference)]
+    return _frame([row for row in rows if row["method"] in evidence.shown])
+
+
+def comparisons_tables(evidence: Evidence) -> Iterator[Table]:
+    """The differences from the reference, if there is another method."""
+    shown = differences_at_top(evidence)
+    if not len(shown):
+        return
     cells = {}
     for row in shown.itertuples():
-        digits = 2 if row.metric == "eer" else 1
-        value, low, high = (points(each, digits) for each in (row.difference, row.low, row.high))
+        value, span = difference_in_points(row.metric, row.difference, row.low, row.high)
         star = " *" if row.significant else ""
-        cells[row.method, row.metric] = f"{value}{star}\n({low} to {high})"
+        cells[row.method, row.metric] = f"{value}{star}\n{span}"
     rows = [
         [name, cells.get((name, "accuracy"), ""), cells.get((name, "eer"), "")]
         for name in evidence.ranking
@@ -46,7 +54,7 @@ def comparisons_table(evidence: Evidence, frame: pd.DataFrame) -> Table:
         f"Each method's rate minus that of {evidence.reference}, in percentage points and paired by subject. The 95 % "
         "intervals are widened for the number of methods (Bonferroni), and a star marks one that excludes zero."
     )
-    return Table(
+    yield Table(
         "differences",
         f"Differences from {evidence.reference}{evidence.at_top}",
         caption,
@@ -54,6 +62,10 @@ def comparisons_table(evidence: Evidence, frame: pd.DataFrame) -> Table:
         rows,
         shown,
     )
+
+
+def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(rows) if rows else pd.DataFrame(columns=_COLUMNS)
 
 
 def _family(results: Results, condition: Condition, metric: str, reference: str) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """The results of a run with their uncertainty, as the claims, tables and figures ask for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,21 +8,26 @@ import numpy as np
 from facefuse.arrays import Floats
 from facefuse.evaluation.bootstrap import Bootstrap, Estimate, rate_interval
 from facefuse.evaluation.missing import INTACT, Condition
+from facefuse.evaluation.repeat import Plan
 from facefuse.evaluation.subject_counts import SubjectCounts
+from facefuse.experiment.planning import Selection
 from facefuse.experiment.repeats import Evaluation
+from facefuse.experiment.stages.evaluate import evaluations_of
 from facefuse.experiment.study import Study
+from facefuse.metrics.calibration import Policy
 from facefuse.report.palette import looks_of
-from facefuse.report.phrases import at_ratio
+from facefuse.report.phrases import BASELINE_RULES, at_ratio
+from facefuse.report.settings import PAPER_METHODS, judges_claims
 
-PAPER_METHODS = ("concat", "rrw", "mrrw", "flda", "dt-literal", "dt")
+GROWING_SHARES = (0.25, 0.5, 0.75, 1.0)  # of the target set that go missing from every scan
 _MOST_LINES = 10
 
 
 class Results:
     """The rates of every method at one ratio, with their intervals."""
 
-    def __init__(self, evaluation: Evaluation, bootstrap: Bootstrap, far: float | None) -> None:
-        self._far = far
+    def __init__(self, evaluation: Evaluation, bootstrap: Bootstrap, policy: Policy) -> None:
+        self.policy = policy
         self.evaluation, self.ratio, self._bootstrap = evaluation, evaluation.ratio, bootstrap
         self.index = {test: index for index, test in enumerate(evaluation.tests)}
         self._estimates: dict[tuple[str, str, Condition], Estimate] = {}
@@ -53,7 +58,8 @@ class Results:
         key = name, method, condition
         if key not in self._estimates:
             by_repeat = self._by_repeat(name, method, condition)
-            self._estimates[key] = self._bootstrap.rate(name, self.counts(method, condition), by_repeat, self._far)
+            counts, policy = self.counts(method, condition), self.policy
+            self._estimates[key] = self._bootstrap.rate(name, counts, by_repeat, policy.far, policy.costs)
         return self._estimates[key]
 
     def interval(self, name: str, method: str) -> tuple[float, float]:
@@ -73,19 +79,27 @@ class Results:
 class Evidence:
     """All that the report is made from.
 
-    `by_ratio` has the results at each ratio, and `top` those at the largest. `stress` is the largest ratio again, with
-    more features missing, and under both rules for the baselines.
+    `by_ratio` has the results at each ratio, and `top` those at the largest. `stress` is the largest ratio again, under
+    the further conditions of missing features that only the report needs. Of all the `methods`, the report's rows and
+    curves are those that are `shown`.
     """
 
-    def __init__(self, study: Study, evaluations: Sequence[Evaluation], stress: Evaluation | None) -> None:
-        self.study, self.config = study, study.config
-        bootstrap = Bootstrap(
-            len(evaluations[0].counts[0].probes), len(study.design.splits), study.config.protocol.seed
-        )
-        results = partial(Results, bootstrap=bootstrap, far=study.config.decision.far)
+    def __init__(self, study: Study, selection: Selection) -> None:
+        self.study, self.config, self.judges_claims = study, study.config, judges_claims(study, selection)
+        evaluations = []
+        for evaluation in evaluations_of(study, selection):
+            evaluation.score_files.clear()
+            evaluations.append(evaluation)
+        plan = study.plan(selection)
+        bootstrap = Bootstrap(len(evaluations[0].counts[0].probes), len(study.design.splits), plan.seed)
+        results = partial(Results, bootstrap=bootstrap, policy=plan.policy)
         self.by_ratio = [results(each) for each in sorted(evaluations, key=lambda each: -(each.ratio or 0))]
-        self.top, self.stress = self.by_ratio[0], results(stress) if stress else None
+        self.top, self.stress = self.by_ratio[0], None
+        if stress := self._stress_plan(plan):
+            (evaluation,) = study.evaluate([self.top.ratio], stress, "Missing features", with_scores=False)
+            self.stress = results(evaluation)
         self.methods = self.top.methods()
+        self.shown = [name for name in self.methods if name in self.config.report.methods] or self.methods
         self.sets = [name for name in study.config.sets if name in self.methods]  # without training, not all
         self.fusions = [
             name for name in self.methods if name not in self.sets and name.rpartition("-")[0] not in self.sets
@@ -94,17 +108,32 @@ class Evidence:
         self.non_mated = self.top.mean("strangers", self.reference)  # probes in a repeat; NaN in a closed set
         self.looks, self.at_top = looks_of(self.methods, self.sets), at_ratio(self.top.ratio)
 
+    def under(self, condition: Condition) -> Results:
+        """The results at the largest ratio that have this condition."""
+        return self.stress if self.stress and condition in self.stress.conditions else self.top
+
+    def among_shown(self, methods: Iterable[str]) -> list[str]:
+        """Those of these methods that the report shows."""
+        return [name for name in methods if name in self.shown]
+
     @cached_property
     def ranking(self) -> list[str]:
-        """The methods, best first: by accuracy at the largest ratio, and then by EER."""
+        """The methods that are shown, best first: by accuracy at the largest ratio, and then by EER."""
         rates = {
             name: np.nan_to_num([-round(self.top.mean("accuracy", name), 9), self.top.mean("eer", name)], nan=1)
-            for name in self.methods
+            for name in self.shown
         }
-        return sorted(self.methods, key=lambda name: tuple(rates[name]))
+        return sorted(self.shown, key=lambda name: tuple(rates[name]))
+
+    @cached_property
+    def scored(self) -> list[str]:
+        """The ranking without the methods that give only decisions."""
+        return [name for name in self.ranking if not np.isnan(self.top.mean("eer", name))]
 
     def leading(self, methods: Sequence[str]) -> tuple[list[str], str]:
         """Those not so far behind as to squeeze the rest into one line, and a sentence on the others."""
+        if self.config.report.methods:
+            return list(methods), ""
         least = 2 * self.top.mean("accuracy", self.ranking[0]) - 1.15
         kept = [
             name
@@ -120,7 +149,7 @@ class Evidence:
 
     @cached_property
     def drawn(self) -> list[str]:
-        """The methods that a line plot can hold: the best, the reference, the paper's, the best sets, the next best."""
+        """Unless they are chosen, as many as a line plot holds: the best, the reference, the paper's, the best sets."""
         sets = [name for name in self.ranking if name in self.sets]
         wanted = [
             self.ranking[0],
@@ -131,7 +160,22 @@ class Evidence:
             *(name for name in self.ranking if name in self.fusions),
             *sets[3:],
         ]
-        scored = [
-            name for name in dict.fromkeys(wanted) if name in self.methods and not np.isnan(self.top.mean("eer", name))
-        ]
-        return [name for name in self.methods if name in scored[:_MOST_LINES]]
+        scored = [name for name in dict.fromkeys(wanted) if name in self.scored]
+        chosen = self.scored if self.config.report.methods else scored[:_MOST_LINES]
+        return [name for name in self.methods if name in chosen]
+
+    def _stress_plan(self, plan: Plan) -> Plan | None:
+        """With ever more of the target set missing; and for the claims, under both rules for the baselines."""
+        missing = next((condition for condition in plan.conditions if condition.fraction), None)
+        if missing is None:
+            return None
+        conditions = [Condition(share, 1.0, missing.baselines) for share in GROWING_SHARES]
+        wanted = usual = [self.config.target, "best", *PAPER_METHODS]
+        if self.config.report.methods:
+            wanted = self.config.report.methods
+        if self.judges_claims:
+            conditions += (missing._replace(baselines=rule) for rule in BASELINE_RULES)
+            wanted = [*wanted, *usual]
+        new = tuple(condition for condition in dict.fromkeys(conditions) if condition not in plan.conditions)
+        systems = tuple(spec for spec in plan.systems if spec.name in wanted and spec.fuses_components)
+        return plan._replace(systems=systems, conditions=new, thresholds=False) if systems and new else None

@@ -1,6 +1,6 @@
 """Which pictures of faces a run gets, and the scans for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,89 +15,82 @@ from facefuse.faces.processing import face_of
 from facefuse.report import face_drawing
 from facefuse.report.canvas import Plot
 from facefuse.report.evidence import Evidence
-from facefuse.report.tables import Confusion
 
-_SHEET_FACES = 48
+_SHEET_FACES, _LABEL_LETTERS = 48, 20
+Tile = tuple[str, Source, Detection]  # a label, and the scan to draw above it
 
 
-def face_plots(evidence: Evidence, confusions: Sequence[Confusion], portable: bool) -> Iterator[Plot]:
-    """The report's plots of faces. With `portable`, each carries its scans, for a worker that cannot see the files."""
-    store, dataset = evidence.study.scans, evidence.study.dataset
-    detections = store.detections
-    settings = store.load_options, store.render_options._replace(descriptors={}, kinds_for_descriptors={})
-    fits = np.array(
-        [
-            np.nan_to_num(detection.pose.fit) if detection.pose and detection.status == OK else -1
-            for detection in detections
+class Faces:
+    """The scans of a study as pictures. With `portable`, a plot carries its scans to a worker that cannot see them."""
+
+    def __init__(self, evidence: Evidence, portable: bool) -> None:
+        store = evidence.study.scans
+        self._evidence, self._dataset, self._portable = evidence, evidence.study.dataset, portable
+        self._detections, self._load_options = store.detections, store.load_options
+        self._render_options = store.render_options._replace(descriptors={}, kinds_for_descriptors={})
+        self._fits = np.array(
+            [np.nan_to_num(each.pose.fit) if each.pose and each.status == OK else -1 for each in self._detections]
+        )
+
+    def plots(self) -> Iterator[Plot]:
+        """The faces that were registered worst, and the meshes and images of the one that was registered best."""
+        evidence, fits = self._evidence, self._fits
+        worst = np.argsort(fits, kind="stable")[:_SHEET_FACES].tolist()
+        tiles = [
+            self.tile(scan, f"fit {fits[scan]:.2f}" if fits[scan] >= 0 else self._detections[scan].status.split(":")[0])
+            for scan in worst
         ]
-    )
+        caption = (
+            f"The worst {len(worst)} of {len(fits):,}. Each should look straight ahead; white is unseen. "
+            "A scan with no face is drawn as it lies."
+        )
+        yield Plot("faces", "Registered faces, worst fit first", caption, self.sheet(tiles), wide=True)
+        best, ratios = int(fits.argmax()), [results.ratio for results in evidence.by_ratio if results.ratio]
+        name, face = self._dataset.ids[best], partial(_face, *self._scan(best), *self._options)
+        draw = partial(_each_ratio, face, ratios)
+        yield Plot("ratios", "One face at each ratio", f"Scan {name}.", draw, wide=len(ratios) > 2)
+        if evidence.judges_claims and self._render_options.kinds:
+            draw = partial(_images, face, ratios[0])
+            yield Plot("figure4", "Figure 4: the images of one face", f"Scan {name}{evidence.at_top}.", draw)
 
-    def scan_of(scan: int) -> tuple[Source, Detection]:
-        return dataset.sources[scan].portable() if portable else dataset.sources[scan], detections[scan]
+    def best_of(self, person: int) -> int:
+        """The scan of this person that was registered best."""
+        return int(np.where(self._dataset.labels == person, self._fits, -2).argmax())
 
-    def tile(scan: int, note: str) -> tuple[str, Source, Detection]:
-        name = dataset.ids[scan]
-        return f"{name if len(name) <= 20 else '…' + name[-19:]}\n{note[:20]}", *scan_of(scan)
+    def tile(self, scan: int, note: str) -> Tile:
+        """A scan for `sheet`, labelled with its name and a short note."""
+        name = self._dataset.ids[scan]
+        if len(name) > _LABEL_LETTERS:
+            name = "…" + name[1 - _LABEL_LETTERS :]
+        return f"{name}\n{note[:_LABEL_LETTERS]}", *self._scan(scan)
 
-    worst = np.argsort(fits, kind="stable")[:_SHEET_FACES].tolist()
-    tiles = [
-        tile(scan, f"fit {fits[scan]:.2f}" if fits[scan] >= 0 else detections[scan].status.partition(":")[0])
-        for scan in worst
+    def sheet(self, tiles: Sequence[Tile], columns: int = 8) -> Callable[[], Figure]:
+        """What draws the shapes of these scans side by side."""
+        return partial(_sheet, tiles, columns, *self._options)
+
+    @property
+    def _options(self) -> tuple[LoadOptions, RenderOptions]:
+        return self._load_options, self._render_options
+
+    def _scan(self, scan: int) -> tuple[Source, Detection]:
+        source = self._dataset.sources[scan]
+        return source.portable() if self._portable else source, self._detections[scan]
+
+
+def _sheet(tiles: Sequence[Tile], columns: int, load_options: LoadOptions, render_options: RenderOptions) -> Figure:
+    thumbnails = [
+        (label, portraits.thumbnail(source, detection, load_options, render_options))
+        for label, source, detection in tiles
     ]
-    caption = (
-        f"The worst {len(worst)} of {len(fits):,}. Each should look straight ahead; white is unseen. "
-        "A scan with no face is drawn as it lies."
-    )
-    yield Plot("faces", "Registered faces, worst fit first", caption, partial(_sheet, tiles, *settings))
-    best, ratios = int(fits.argmax()), [results.ratio for results in evidence.by_ratio if results.ratio]
-    yield Plot(
-        "ratios",
-        "One face at each ratio",
-        f"Scan {dataset.ids[best]}.",
-        partial(_each_ratio, *scan_of(best), *settings, ratios),
-    )
-    if store.render_options.kinds:
-        yield Plot(
-            "figure4",
-            "Figure 4: the images of one face",
-            f"Scan {dataset.ids[best]}{evidence.at_top}.",
-            partial(_images, *scan_of(best), *settings, ratios[0]),
-        )
-    tiles = []
-    for scan, person, _ in confusions:
-        rival = int(np.where(dataset.labels == person, fits, -2).argmax())
-        tiles += [tile(scan, "the probe"), tile(rival, "taken for")]
-    if tiles:
-        yield Plot(
-            "confusions",
-            "Confused probes",
-            "Each probe, and then a scan of the person whom it was taken for.",
-            partial(_sheet, tiles, *settings),
-        )
+    return face_drawing.contact_sheet(thumbnails, columns)
 
 
-def _sheet(
-    tiles: Sequence[tuple[str, Source, Detection]], load_options: LoadOptions, render_options: RenderOptions
-) -> Figure:
-    return face_drawing.contact_sheet(
-        [
-            (label, portraits.thumbnail(source, detection, load_options, render_options))
-            for label, source, detection in tiles
-        ]
-    )
+def _each_ratio(face: Callable[[], Face], ratios: list[float]) -> Figure:
+    return face_drawing.at_each_ratio(face().at_ratios(ratios))
 
 
-def _each_ratio(
-    source: Source, detection: Detection, load_options: LoadOptions, render_options: RenderOptions, ratios: list[float]
-) -> Figure:
-    return face_drawing.at_each_ratio(_face(source, detection, load_options, render_options).at_ratios(ratios))
-
-
-def _images(
-    source: Source, detection: Detection, load_options: LoadOptions, render_options: RenderOptions, ratio: float
-) -> Figure:
-    face = _face(source, detection, load_options, render_options)
-    return face_drawing.images_of_a_face(face.simplified(ratio).images())
+def _images(face: Callable[[], Face], ratio: float) -> Figure:
+    return face_drawing.images_of_a_face(face().simplified(ratio).images())
 
 
 def _face(source: Source, detection: Detection, load_options: LoadOptions, render_options: RenderOptions) -> Face:

@@ -22,6 +22,12 @@ def points(difference: float, digits: int = 1) -> str:
     return "" if math.isnan(difference) else f"{round(100 * difference, digits) + 0.0:+.{digits}f}".replace("-", "−")
 
 
+def difference_in_points(rate: str, difference: float, low: float, high: float) -> tuple[str, str]:
+    """A difference in `accuracy` or in `eer`, and its interval in brackets."""
+    digits = 2 if rate == "eer" else 1
+    return points(difference, digits), f"({points(low, digits)} to {points(high, digits)})"
+
+
 def ratio_label(ratio: float | None) -> str:
     """A ratio as the heading of a column. Tables of features have no ratio."""
     return f"{ratio:g} %" if ratio and not math.isnan(ratio) else "value"

@@ -1,11 +1,15 @@
 """Wording that the claims, tables, figures and the terminal share."""
 
 from collections.abc import Iterable, Mapping
+from typing import Literal
 
 from facefuse.evaluation.missing import Condition
 from facefuse.report.numbers import ratio_label
 
-BASELINE_RULES = {"fill": "get the training mean", "present": "use what is present"}
+BASELINE_RULES: dict[Literal["fill", "present"], str] = {
+    "fill": "get the training mean",
+    "present": "use what is present",
+}
 
 
 def describe(condition: Condition, target: str) -> str:

@@ -1,27 +1,20 @@
 """The report's tables."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from facefuse.config.systems import MEAN
 from facefuse.evaluation.missing import INTACT, Condition
+from facefuse.metrics.rates import FMR_TARGETS
 from facefuse.report.claims import Claim
 from facefuse.report.evidence import Evidence, Results
 from facefuse.report.numbers import percent, rate_of, ratio_label
 from facefuse.report.phrases import describe, tree_legend
 from facefuse.report.table_files import Table
-
-
-class Confusion(NamedTuple):
-    """A probe, the person whom it was most often taken for, and the number of repeats in which it was wrong."""
-
-    scan: int
-    person: int
-    times: int
 
 
 class _Column(NamedTuple):
@@ -54,35 +47,74 @@ def methods_table(evidence: Evidence) -> Table:
         rows.append([*cells, f"{rate_of(fmr, top.count('impostor', name))} / {percent(fnmr)}"])
         records.append(record | {"promised_fmr": fmr, "promised_fnmr": fnmr})
     caption = (
-        "In %, best first. Rank-1 accuracy is the share of probes whose best match is the right person. The equal "
-        "error rate (EER) is at the threshold that makes the two kinds of error equal on the probes. The other columns "
-        "are at the operating point, a threshold set beforehand on the training scans. FAR (impostors accepted) and "
-        "FRR (genuine claims rejected, failed scans included) were achieved there on the probes. The last column is "
-        "what the training scans led one to expect of them (promised_fmr and promised_fnmr in the CSV files). "
-        "In brackets are 95 % intervals from a bootstrap over subjects; with few or no errors, an interval reaches "
-        f"the bound for none. Counts are means for one repeat. {tree_legend(evidence.methods)}"
+        "In %, best first, with 95 % intervals and the counts of one repeat. Rank-1 accuracy is the share of probes "
+        "whose best match is the right person. The equal error rate (EER) is at the threshold that makes the two kinds "
+        "of error equal on the probes. FAR (impostors accepted) and FRR (genuine claims rejected, failed scans "
+        "included) were achieved on the probes at a threshold set beforehand, and the last column is what the "
+        f"training scans led one to expect there. {tree_legend(evidence.shown)}"
     )
-    header = ["method", *(column.header for column in _COLUMNS), "expected FMR / FNMR"]
-    return Table("methods", f"All methods{evidence.at_top}", caption.strip(), header, rows, pd.DataFrame(records))
+    header = ["method", *(column.header for column in _COLUMNS), "expected\nFMR / FNMR"]
+    title = f"{'The chosen' if evidence.config.report.methods else 'All'} methods{evidence.at_top}"
+    return Table("methods", title, caption.strip(), header, rows, pd.DataFrame(records), wide=True)
+
+
+def verification_tables(evidence: Evidence) -> Iterator[Table]:
+    """The true accept rate at each FAR that the impostors can resolve, and the detection costs."""
+    top, names = evidence.top, evidence.ranking
+
+    def is_known(rate: str) -> bool:
+        return not all(np.isnan(top.mean(rate, name)) for name in names)
+
+    targets = [target for target in FMR_TARGETS if is_known(f"tar_at_{target:g}")]
+    costs = {rate: header for rate, header in (("dcf", "DCF"), ("min_dcf", "minDCF")) if is_known(rate)}
+    if not (targets or costs):
+        return
+    rows, records = [], []
+    for name in names:
+        cells, record = [name], dict[str, object](method=name)
+        for target in targets:
+            tar, fnmr = (_with_interval(top, f"{rate}_at_{target:g}", name) for rate in ("tar", "fnmr"))
+            text = _bracketed(tar, percent)
+            cells.append(f"{text}\nFNMR {_bracketed(fnmr, percent)}" if text else "")
+            record |= tar | fnmr
+        for rate in costs:
+            cost = _with_interval(top, rate, name)
+            cells.append(_bracketed(cost, "{:.3f}".format))
+            record |= cost
+        rows.append(cells)
+        records.append(record)
+    prior, cost_fa, cost_fr = top.policy.costs
+    caption = (
+        "With 95 % intervals. The true accept rate (TAR, in %) counts a failed comparison as a reject, and the FNMR "
+        f"at the same FMR leaves it out. The detection cost is for a prior of {prior:g} and costs of {cost_fa:g} for a "
+        f"false accept and {cost_fr:g} for a false reject, and 1 is no better than a fixed decision. DCF is at the "
+        "threshold set beforehand, and minDCF at the best one for the probes."
+    )
+    header = ["method", *(f"TAR at {100 * target:g} % FAR" for target in targets), *costs.values()]
+    title = f"True accepts and detection cost{evidence.at_top}"
+    yield Table("verification", title, caption, header, rows, pd.DataFrame(records), wide=True)
 
 
 def paper_tables(evidence: Evidence) -> Iterator[Table]:
-    """The paper's Tables 1 to 3, with this run's numbers. There is a Table 3 for each kind of missing data."""
-    singles: list[str] = []
-    for feature_set in evidence.sets:
-        singles += (name for name in (f"{feature_set}-pca", feature_set) if name in evidence.methods)
-    caption = "Rank-1 accuracy in %, by PCA alone (-pca) and by PCA+LDA."
-    yield _by_ratio(evidence, "table1", "Table 1: each feature set alone", caption, singles, INTACT)
+    """The paper's Tables 1 and 2, with this run's numbers."""
+    if singles := evidence.among_shown(name for each in evidence.sets for name in (f"{each}-pca", each)):
+        caption = "Rank-1 accuracy in %, by PCA alone (-pca) and by PCA+LDA."
+        yield _by_ratio(evidence, "table1", "Table 1: each feature set alone", caption, singles, INTACT)
 
-    caption = f"Rank-1 accuracy in %. The row 'mean' averages the single feature sets. {tree_legend(evidence.methods)}"
-    methods = ["mean", *evidence.fusions]
+    caption = f"Rank-1 accuracy in %. The row 'mean' averages the single feature sets. {tree_legend(evidence.shown)}"
+    methods = [MEAN, *evidence.among_shown(evidence.fusions)]
     yield _by_ratio(evidence, "table2", "Table 2: with and without fusion", caption.strip(), methods, INTACT)
 
+
+def missing_tables(evidence: Evidence) -> Iterator[Table]:
+    """A table for each kind of missing data, which in the paper's experiment is its Table 3."""
+    stem, title = (
+        ("table3", "Table 3: with missing data") if evidence.judges_claims else ("missing", "With missing data")
+    )
     for number, condition in enumerate(evidence.top.conditions[1:], 1):
-        name = "table3" if number == 1 else f"table3-{number}"
         caption = f"Rank-1 accuracy in %, {describe(condition, evidence.config.target)}."
-        methods = evidence.top.methods(condition)
-        yield _by_ratio(evidence, name, "Table 3: with missing data", caption, methods, condition)
+        if methods := evidence.among_shown(evidence.top.methods(condition)):
+            yield _by_ratio(evidence, stem if number == 1 else f"{stem}-{number}", title, caption, methods, condition)
 
 
 def claims_table(claims: Sequence[Claim]) -> Table:
@@ -101,71 +133,10 @@ def claims_table(claims: Sequence[Claim]) -> Table:
     )
 
 
-def most_confused(evidence: Evidence, count: int = 8) -> list[Confusion]:
-    """The probes that the best method got wrong most often, each with the person whom it was most often taken for."""
-    taken = evidence.top.evaluation.confusions[:, evidence.top.index[INTACT, evidence.ranking[0]]]
-    times = (taken >= 0).sum(axis=0)
-    confusions = []
-    for scan in np.argsort(-times, kind="stable")[:count].tolist():
-        if times[scan]:
-            people = Counter(person for person in taken[:, scan].tolist() if person >= 0)
-            confusions.append(Confusion(scan, people.most_common(1)[0][0], int(times[scan])))
-    return confusions
-
-
-def confusions_table(evidence: Evidence, confusions: Sequence[Confusion]) -> Table:
-    """The probes of `most_confused`, by name."""
-    dataset, splits = evidence.study.dataset, evidence.study.design.splits
-    rows = [
-        [
-            dataset.ids[scan],
-            dataset.subjects[scan],
-            dataset.people[person],
-            f"{times} of {sum(scan in split.probes for split in splits)}",
-        ]
-        for scan, person, times in confusions
-    ]
-    caption = f"By {evidence.ranking[0]}{evidence.at_top}."
-    if not rows:
-        caption += " It made no mistake on a scan with a face."
-    return Table(
-        "confusions",
-        "The probes most often confused",
-        caption,
-        ["probe", "subject", "taken for", "wrong"],
-        rows,
-        text_columns=3,
-    )
-
-
-def breakdown_tables(evidence: Evidence) -> Iterator[Table]:
-    """The accuracy of the main methods for each value of each column in `protocol.by`."""
-    top, methods = evidence.top, list(dict.fromkeys([evidence.ranking[0], evidence.reference, *evidence.fusions[-3:]]))
-    parts: list[dict[str, object]] = []
-    for repeat, name in product(top.evaluation.breakdowns, methods):
-        parts += (part | {"method": name} for part in repeat[top.index[INTACT, name]])
-    for number, column in enumerate(evidence.study.design.breakdown, 1):
-        means = (
-            pd.DataFrame(part for part in parts if part["column"] == column)
-            .groupby(["value", "method"])[["accuracy", "probes"]]
-            .mean()
-        )
-        rows = [
-            [value, f"{part['probes'].iloc[0]:.0f}", *(percent(part["accuracy"][value, name]) for name in methods)]
-            for value, part in means.groupby("value")
-        ]
-        yield Table(
-            f"breakdown-{number}",
-            f"Rank-1 accuracy by {column}{evidence.at_top}",
-            "In %. breakdown.csv has every method and rate.",
-            [column, "probes", *methods],
-            rows,
-            means.reset_index(),
-        )
-
-
-def open_set_table(evidence: Evidence) -> Table:
-    """How many mated probes each method identifies, and how many non-mated ones it accepts."""
+def open_set_tables(evidence: Evidence) -> Iterator[Table]:
+    """In an open set: how many mated probes each method identifies, and how many non-mated ones it accepts."""
+    if not evidence.non_mated > 0:
+        return
     keys, top = ("dir", "fpir", "dir_at_0.01", "dir_at_0.1"), evidence.top
     data = pd.DataFrame([{"method": name, **{key: top.mean(key, name) for key in keys}} for name in evidence.ranking])
     caption = (
@@ -176,7 +147,7 @@ def open_set_table(evidence: Evidence) -> Table:
         f"{100 * (evidence.config.decision.far or 0.01):g} %. The last two are read from the probes' own curve."
     )
     header = ["method", "achieved DIR", "achieved FPIR", "DIR at 1 % FPIR", "DIR at 10 % FPIR"]
-    return Table(
+    yield Table(
         "open-set",
         "Open-set identification",
         caption,
@@ -205,21 +176,31 @@ def times_table(evidence: Evidence) -> Table:
 def _rate_cell(results: Results, method: str, column: _Column) -> tuple[str, dict[str, float]]:
     """A rate with its interval and its counts: as text for the page, and as numbers for the CSV file."""
     rate, trials = column.rate, results.count(column.trials, method)
-    value = results.mean(rate, method)
-    low, high = results.interval(rate, method)
-    numbers = {rate: value, f"{rate}_low": low, f"{rate}_high": high}
+    numbers = _with_interval(results, rate, method)
 
     def shown(share: float) -> str:
         if rate == "far":
             return rate_of(share, trials)
         return percent(share, 2 if rate == "eer" else 1)
 
-    text = f"{shown(value)} ({shown(low)}–{shown(high)})"
+    text = _bracketed(numbers, shown)
     if column.counted:
         count = results.count(column.counted, method)
         numbers |= {column.counted: count, column.trials: trials}
         text += f"\n{round(count, 1):,g} of {trials:,.0f}"
-    return "" if np.isnan(value) else text, numbers
+    return "" if np.isnan(numbers[rate]) else text, numbers
+
+
+def _with_interval(results: Results, rate: str, method: str) -> dict[str, float]:
+    """A rate and the ends of its interval, as columns of a CSV file."""
+    value = results.mean(rate, method)
+    low, high = (np.nan, np.nan) if np.isnan(value) else results.interval(rate, method)
+    return {rate: value, f"{rate}_low": low, f"{rate}_high": high}
+
+
+def _bracketed(numbers: Mapping[str, float], shown: Callable[[float], str]) -> str:
+    value, low, high = numbers.values()
+    return "" if np.isnan(value) else f"{shown(value)} ({shown(low)}–{shown(high)})"
 
 
 def _by_ratio(
@@ -228,7 +209,7 @@ def _by_ratio(
     header = ["method", *(ratio_label(results.ratio) for results in evidence.by_ratio)]
 
     def accuracy(results: Results, method: str) -> float:
-        members = evidence.sets if method == "mean" else [method]
+        members = evidence.sets if method == MEAN else [method]
         return float(np.mean([results.mean("accuracy", each, condition) for each in members]))
 
     values = [[method, *(accuracy(results, method) for results in evidence.by_ratio)] for method in methods]

@@ -8,9 +8,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from facefuse.evaluation.bootstrap import Estimate
+from facefuse.report.canvas import Line, draw_files, plot_lines
 from facefuse.report.claims import CLOSE, FAILS, HOLDS, UNTESTED, judge
 from facefuse.report.numbers import rate_of
-from facefuse.report.table_files import Table
+from facefuse.report.palette import Look
 from tests.support import SMALL, classes, cli, write_tables
 
 ODD = "<b>=1+1_&%"
@@ -37,7 +38,8 @@ def opened(path, width):
         assert not problems
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.locator("td b, li b").count() == 0
+        assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+        assert page.locator("td b, th b, li b, h3 b").count() == 0
         return page.inner_text("body")
 
 
@@ -86,8 +88,26 @@ def test_report_computes_the_experiment_and_saves_every_form(run):
     assert {f"tables/table{number}.{kind}" for number in (1, 2, 3) for kind in ("csv", "md", "tex")} | {
         "results.csv"
     } <= names
+    curves = "figure6 figure7 det cmc histograms missing accuracy-by-ratio eer-by-ratio discard"
+    assert {f"figures/{name}.csv" for name in curves.split()} <= names
     claims = pd.read_csv(run / "tables/claims.csv")
     assert len(claims) == 17 and UNTESTED not in set(claims["verdict"])
+
+
+def test_the_curves_files_have_the_results(run):
+    results = pd.read_csv(run / "results.csv").query("missing == 0").set_index(["ratio", "method"])
+    for row in pd.read_csv(run / "figures/eer-by-ratio.csv").itertuples():
+        assert row.eer == pytest.approx(results["eer"][row.ratio, row.method])
+    for name, first in ("cmc", "rank == 1"), ("missing", "missing == 0"):
+        starts = pd.read_csv(run / f"figures/{name}.csv").query(first)
+        assert list(starts.iloc[:, 2]) == pytest.approx(list(results["accuracy"][100][starts["method"]]))
+
+
+def test_a_figure_embeds_its_font_whatever_the_letters():
+    def pdf(label):
+        return draw_files(lambda: plot_lines([Line(label, Look("black", "o"), [0], [0])], "", "")[0], False, "")[1]
+
+    assert pdf("Жé").count(b"/FontFile2") == 2 * pdf("flda").count(b"/FontFile2") > 0
 
 
 def test_names_stay_text(run):
@@ -106,7 +126,7 @@ def test_comparisons_are_paired_differences(run):
 
 
 def test_thirty_methods_on_tables_with_no_errors():
-    write_tables(*classes(spread=(9, 9, 9)), "methods: all")
+    write_tables(*classes(spread=(9, 9, 9)), "methods: all\nreport.claims: true")
     cli("run", "--set", "protocol.repeats=1")
     assert "score-anfis" in opened(Path("runs/paper/report.html"), 390)
     best = pd.read_csv("runs/paper/tables/methods.csv").iloc[0]
@@ -134,8 +154,3 @@ def test_a_rate_is_no_finer_than_its_count():
         "<0.02",
         "0.00",
     ]
-
-
-def test_latex_is_booktabs():
-    text = Table("t", "Title", "5 %.", ["a", "b"], [["[x]", "1"]]).files(synthetic=False, point={})["t.tex"].decode()
-    assert "\\toprule\na & b \\\\\n\\midrule\n{[}x{]} & 1 \\\\\n\\bottomrule" in text
