@@ -5,7 +5,7 @@ simplified, but still carries the scanner's noise. Noise codes find the likelies
 point.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ _SAME_NOSE_MM = 15.0
 _SUSPECT, _CERTAIN = 0.25, 0.8
 # Comparing a pair takes as long as the geometry of three scans, so only the likeliest few are compared.
 _FEWEST_SUSPECTS, _SCANS_PER_SUSPECT = 3, 250
+_MORE_SUSPECTS = 10  # where every copy is wanted, and not only the first
 
 
 class Pair(NamedTuple):
@@ -57,11 +58,6 @@ def exact_copies(detections: Mapping[int, Detection]) -> Iterator[Pair]:
         yield from (Pair(original, copy) for copy in copies)
 
 
-def exact_copy(detections: Mapping[int, Detection]) -> Pair | None:
-    """Two scans that have the same signature, if there are any."""
-    return next(exact_copies(detections), None)
-
-
 def noise_codes(face: Face, scan: Scan, load_options: LoadOptions) -> list[str]:
     """The noise code of the frontal face and, for a perspective depth map, that of the face as the sensor saw it."""
     pose = _centred(face.scan, face.pose, load_options)
@@ -70,10 +66,36 @@ def noise_codes(face: Face, scan: Scan, load_options: LoadOptions) -> list[str]:
     return [noise_code(Mesh(each, triangles)) for each in _frames(vertices, pose, scan, load_options)]
 
 
-def suspects(detections: Sequence[Detection]) -> list[Pair]:
-    """The few pairs of scans that are worth comparing point by point."""
-    most = _FEWEST_SUSPECTS + len(detections) // _SCANS_PER_SUSPECT
+def suspects(detections: Sequence[Detection], more: int = 0) -> list[Pair]:
+    """The few pairs of scans that are worth comparing point by point, and `more` of each kind."""
+    most = _FEWEST_SUSPECTS + len(detections) // _SCANS_PER_SUSPECT + more
     return list(dict.fromkeys(_alike_in_noise(detections)[:most] + _sharing_a_point(detections)[:most]))
+
+
+def every_copy(detections: Sequence[Detection], confirm: Callable[[list[Pair]], list[Pair]]) -> list[Pair]:
+    """Each exact or near copy, after the earliest scan of its capture. `confirm` picks the copies among suspects.
+
+    The copies that are found are set aside, and ever more suspects are tried, until none of them is a copy.
+    """
+    originals = {copy: original for original, copy in exact_copies(dict(enumerate(detections)))}
+
+    def earliest(scan: int) -> int:
+        while scan in originals:
+            scan = originals[scan]
+        return scan
+
+    tried: set[Pair] = set()
+    while True:
+        left = [Detection("a copy") if scan in originals else each for scan, each in enumerate(detections)]
+        pairs = [pair for pair in suspects(left, _MORE_SUSPECTS + len(tried)) if pair not in tried]
+        tried.update(pairs)
+        found = confirm(pairs)
+        if not found:
+            return sorted(Pair(earliest(copy), copy) for copy in originals)
+        for pair in found:
+            original, copy = sorted(map(earliest, pair))
+            if original != copy:
+                originals[copy] = original
 
 
 def are_copies(sources: Sequence[Source], poses: Sequence[Pose], load_options: LoadOptions) -> bool:

@@ -76,7 +76,7 @@ class ScanStore:
         repeated = [scan for scan in scans if counts[self._digests[scan]] > 1]
         for batch in repeated, scans:
             self._make(batch, ratios, occlusion)
-            if pair := copies.exact_copy(self._detections):
+            if pair := next(copies.exact_copies(self._detections), None):
                 self._refuse_copy(pair, "the same scan")
         self._refuse_unreadable()
         self._refuse_near_copies()

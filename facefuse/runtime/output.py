@@ -15,6 +15,7 @@ from facefuse.io.journal import JOURNAL, Written, journal_line, name_for_edited,
 from facefuse.runtime.locks import wait_for_lock
 
 log = logging.getLogger(__name__)
+ASIDE = "aside"  # the stage of files that are no part of a run's results, and that no run removes
 
 
 class Output:
@@ -30,7 +31,7 @@ class Output:
         self._journal = folder / JOURNAL
         self._files: dict[str, list[Written]] = {}  # the latest version last
         self._notes: dict[str, Any] = {}
-        self._keys: Mapping[str, str] = {}
+        self._keys = {ASIDE: ""}
 
     def __enter__(self) -> Self:
         with ExitStack() as held:
@@ -65,7 +66,7 @@ class Output:
 
     def adopt(self, keys: Mapping[str, str]) -> None:
         """From now on each stage has this key. Remove the files that were made under another."""
-        self._keys = keys
+        self._keys = keys = {ASIDE: "", **keys}
         self.remove(
             [name for name, versions in self._files.items() if versions[-1].key != keys.get(versions[-1].stage)]
         )
