@@ -16,7 +16,7 @@ from facefuse.experiment.stages.first_split import extract, fuse
 from facefuse.experiment.stages.geometry import render, simplify
 from facefuse.recognition.model import Model
 from facefuse.report.settings import check_settings
-from facefuse.report.stage import report
+from facefuse.report.stage import evaluate_for_report, report
 from facefuse.runtime.workers import Workers
 
 STAGES: dict[str, Callable[[Experiment, Selection], StageResult]] = {
@@ -43,7 +43,8 @@ def run_stages(
     with experiment.output:
         experiment.check_output(name for name, _ in steps)
         for name, selection in steps:
-            yield experiment, name, STAGES[name](experiment, selection)
+            stage = evaluate_for_report if name == "evaluate" and ("report", selection) in steps else STAGES[name]
+            yield experiment, name, stage(experiment, selection)
 
 
 def run(

@@ -26,6 +26,7 @@ from facefuse.protocols.split import Split
 from facefuse.recognition.development import DevelopmentComparisons, mean_by_attempt, number_attempts
 from facefuse.recognition.system import System
 from facefuse.recognition.thresholds import untrained_threshold
+from facefuse.recognition.training import Training
 
 
 class Plan(NamedTuple):
@@ -76,11 +77,20 @@ class Outcome:
 
 
 def run_repeat(
-    samples: Samples, split: Split, plan: Plan, repeat: int, breakdown: Mapping[str, Strings], keep_scores: bool
+    samples: Samples,
+    split: Split,
+    plan: Plan,
+    repeat: int,
+    breakdown: Mapping[str, Strings],
+    keep_scores: bool,
+    trained: tuple[Training, Ints] | None = None,
 ) -> Outcome:
-    """Train, set each system's threshold on the training scans, and measure it on the probes."""
+    """Train, set each system's threshold on the training scans, and measure it on the probes.
+
+    `trained` is what `train_on` gave for this split, if several plans are to share it.
+    """
     started = time.perf_counter()
-    test = _Test(samples, split, plan, repeat)
+    test = _Test(samples, split, plan, repeat, trained or train_on(samples, split, plan.settings))
     outcome = Outcome(traces=test.traces(), seconds={"extract": time.perf_counter() - started})
     groupings, costs = test.groupings(breakdown), plan.policy.costs
     for condition, spec in plan.tests():
@@ -123,9 +133,9 @@ def run_repeat(
 class _Test:
     """A split with its answers, which no system sees. Probes are joined into attempts here."""
 
-    def __init__(self, samples: Samples, split: Split, plan: Plan, repeat: int) -> None:
+    def __init__(self, samples: Samples, split: Split, plan: Plan, repeat: int, trained: tuple[Training, Ints]) -> None:
         self._plan, self._repeat, labels = plan, repeat, samples.labels
-        self._training, self._train = train_on(samples, split, plan.settings)
+        self._training, self._train = trained
         self.run = SplitRun(samples, split, self._training, plan.missing_target, (plan.seed, repeat))
         self._attempts = number_attempts(labels[split.probes], [plan.attempt])
         self.probes = split.probes[np.unique(self._attempts, return_index=True)[1]]

@@ -10,7 +10,7 @@ from facefuse.arrays import Floats, Ints, Strings
 from facefuse.evaluation.hard_cases import ScoredPairs
 from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.evaluation.repeat import Outcome, Plan, ScoreList, run_repeat
-from facefuse.evaluation.split_run import Samples
+from facefuse.evaluation.split_run import Samples, train_on
 from facefuse.evaluation.subject_counts import SubjectCounts
 from facefuse.io.score_output import Side, score_file
 from facefuse.protocols.split import Split
@@ -60,19 +60,23 @@ def _pairs_by_method(arrays: Mapping[str, np.ndarray], kind: str, methods: Seque
 def repeat_task(
     samples: Samples,
     split: Split,
-    plan: Plan,
+    plans: Sequence[Plan],
     repeat: int,
     breakdown: Mapping[str, Strings],
     names: tuple[Strings, Strings] | None,
-) -> Repeat:
-    """With `names`, the scans' ids and subjects, the scores come back as files."""
-    outcome, files = run_repeat(samples, split, plan, repeat, breakdown, keep_scores=names is not None), {}
+) -> list[Repeat]:
+    """Run the plans on one training. With `names`, the scans' ids and subjects, the first's scores come as files."""
+    trained, files = train_on(samples, split, plans[0].settings), {}
+    outcome = run_repeat(samples, split, plans[0], repeat, breakdown, names is not None, trained)
     folder = f"repeat-{repeat}/" if repeat else ""
     while names and outcome.scores:
         name, listed = outcome.scores.popitem()
         suffix, data = _as_file(listed, *names, of_scans=split.pairs is not None and name.endswith("-probe"))
         files[folder + name + suffix] = data
-    return outcome, files
+    return [
+        (outcome, files),
+        *((run_repeat(samples, split, plan, repeat, {}, False, trained), {}) for plan in plans[1:]),
+    ]
 
 
 def _as_file(listed: ScoreList, ids: Strings, subjects: Strings, of_scans: bool) -> tuple[str, bytes]:

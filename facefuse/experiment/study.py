@@ -109,9 +109,18 @@ class Study:
         return of_scans | {name: np.where(failed, np.nan, table) for name, table in self.dataset.tables.items()}
 
     def evaluate(
-        self, ratios: Sequence[Ratio], plan: Plan, label: str = "Splits", with_scores: bool = True
+        self,
+        ratios: Sequence[Ratio],
+        plan: Plan,
+        label: str = "Splits",
+        with_scores: bool = True,
+        ahead: Plan | None = None,
     ) -> Iterator[Evaluation]:
-        """Each ratio's evaluation, from the cache or else as soon as it is done, in no fixed order."""
+        """Each ratio's evaluation, from the cache or else as soon as it is done, in no fixed order.
+
+        `ahead` is a plan that will be asked for later, at the largest ratio and without scores. If that ratio has to be
+        computed, the two plans share their training, and the results of `ahead` wait in the cache.
+        """
         plan_key = self.key(plan)
         keys = {ratio: key_of(plan_key, ratio, with_scores) for ratio in ratios}
         todo = []
@@ -131,7 +140,9 @@ class Study:
             else None
         )
 
-        def tasks() -> Iterator[partial[Repeat]]:
+        largest = max(ratios, key=lambda ratio: ratio or 0)
+
+        def tasks() -> Iterator[partial[list[Repeat]]]:
             for ratio in todo:
                 samples, breakdown = self.samples(ratio, regions), self.design.breakdown
                 for repeat, split in enumerate(splits):
@@ -139,7 +150,7 @@ class Study:
                         repeat_task,
                         self.for_split(samples, ratio, split),
                         split,
-                        plan,
+                        [plan, ahead] if ahead and ratio == largest else [plan],
                         repeat,
                         breakdown,
                         names if repeat == 0 or self.config.scores == "all" else None,
@@ -147,12 +158,17 @@ class Study:
 
         if todo:
             self.prepare(todo, regions)
-        done: dict[Ratio, dict[int, Repeat]] = {ratio: {} for ratio in todo}
+        done: dict[Ratio, dict[int, list[Repeat]]] = {ratio: {} for ratio in todo}
         for index, result in self._workers.map(label, tasks(), len(todo) * len(splits)):
             ratio = todo[index // len(splits)]
             done[ratio][index % len(splits)] = result
             if len(done[ratio]) == len(splits):
                 # Popped, so that each repeat's score files are freed once the record has them.
-                record = to_record([*map(done.pop(ratio).pop, range(len(splits)))], self.scans.seconds.get(ratio, {}))
+                record, *further = (
+                    to_record(repeats, self.scans.seconds.get(ratio, {}))
+                    for repeats in zip(*map(done.pop(ratio).pop, range(len(splits))), strict=True)
+                )
+                if ahead and further:
+                    self._cache.put(key_of(self.key(ahead), ratio, False), further[0])
                 self._cache.put(keys[ratio], record)
                 yield Evaluation(ratio, plan, record)

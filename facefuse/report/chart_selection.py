@@ -13,8 +13,9 @@ from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.evaluation.subject_counts import FPIR_STEPS, RANKS
 from facefuse.report import chart_drawing
 from facefuse.report.canvas import Line, Plot
-from facefuse.report.evidence import GROWING_SHARES, Evidence, Results
+from facefuse.report.evidence import Evidence, Results
 from facefuse.report.phrases import BASELINE_RULES, describe
+from facefuse.report.stress import GROWING_SHARES
 
 _TREE_LEVELS = 60
 _MOST_SINGLES, _MOST_SETS_IN_A_COLUMN = 12, 16

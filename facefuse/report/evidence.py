@@ -8,7 +8,6 @@ import numpy as np
 from facefuse.arrays import Floats
 from facefuse.evaluation.bootstrap import Bootstrap, Estimate, rate_interval
 from facefuse.evaluation.missing import INTACT, Condition
-from facefuse.evaluation.repeat import Plan
 from facefuse.evaluation.subject_counts import SubjectCounts
 from facefuse.experiment.planning import Selection
 from facefuse.experiment.repeats import Evaluation
@@ -16,10 +15,10 @@ from facefuse.experiment.stages.evaluate import evaluations_of
 from facefuse.experiment.study import Study
 from facefuse.metrics.calibration import Policy
 from facefuse.report.palette import looks_of
-from facefuse.report.phrases import BASELINE_RULES, at_ratio
+from facefuse.report.phrases import at_ratio
 from facefuse.report.settings import PAPER_METHODS, judges_claims
+from facefuse.report.stress import stress_plan
 
-GROWING_SHARES = (0.25, 0.5, 0.75, 1.0)  # of the target set that go missing from every scan
 _MOST_LINES = 10
 
 
@@ -95,7 +94,7 @@ class Evidence:
         results = partial(Results, bootstrap=bootstrap, policy=plan.policy)
         self.by_ratio = [results(each) for each in sorted(evaluations, key=lambda each: -(each.ratio or 0))]
         self.top, self.stress = self.by_ratio[0], None
-        if stress := self._stress_plan(plan):
+        if stress := stress_plan(study, selection):
             (evaluation,) = study.evaluate([self.top.ratio], stress, "Missing features", with_scores=False)
             self.stress = results(evaluation)
         self.methods = self.top.methods()
@@ -163,19 +162,3 @@ class Evidence:
         scored = [name for name in dict.fromkeys(wanted) if name in self.scored]
         chosen = self.scored if self.config.report.methods else scored[:_MOST_LINES]
         return [name for name in self.methods if name in chosen]
-
-    def _stress_plan(self, plan: Plan) -> Plan | None:
-        """With ever more of the target set missing; and for the claims, under both rules for the baselines."""
-        missing = next((condition for condition in plan.conditions if condition.fraction), None)
-        if missing is None:
-            return None
-        conditions = [Condition(share, 1.0, missing.baselines) for share in GROWING_SHARES]
-        wanted = usual = [self.config.target, "best", *PAPER_METHODS]
-        if self.config.report.methods:
-            wanted = self.config.report.methods
-        if self.judges_claims:
-            conditions += (missing._replace(baselines=rule) for rule in BASELINE_RULES)
-            wanted = [*wanted, *usual]
-        new = tuple(condition for condition in dict.fromkeys(conditions) if condition not in plan.conditions)
-        systems = tuple(spec for spec in plan.systems if spec.name in wanted and spec.fuses_components)
-        return plan._replace(systems=systems, conditions=new, thresholds=False) if systems and new else None

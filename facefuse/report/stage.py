@@ -5,11 +5,17 @@ import pandas as pd
 from facefuse.experiment.experiment import Experiment, StageResult
 from facefuse.experiment.planning import Selection
 from facefuse.experiment.stages.evaluate import evaluate
+from facefuse.report.stress import stress_plan
+
+
+def evaluate_for_report(experiment: Experiment, selection: Selection) -> StageResult:
+    """The `evaluate` stage, with the report's own tests run while each split's training is at hand."""
+    return evaluate(experiment, selection, ahead=stress_plan(experiment.study, selection))
 
 
 def report(experiment: Experiment, selection: Selection) -> StageResult:
     """Evaluate, and write the page, the figures and the tables unless they are up to date."""
-    results = evaluate(experiment, selection)
+    results = evaluate_for_report(experiment, selection)
     if not experiment.recall("report", selection):
         from facefuse.report.build import report_files
 

@@ -10,7 +10,9 @@ import facefuse
 from facefuse.config.loading import load_config
 from facefuse.experiment.experiment import Experiment
 from facefuse.experiment.planning import Selection
+from facefuse.experiment.stages.evaluate import evaluations_of
 from facefuse.report.settings import judges_claims, listed_quality
+from facefuse.report.stress import stress_plan
 from facefuse.runtime.workers import Workers
 from tests.support import classes, cli, refusal, results, write_tables
 
@@ -126,3 +128,20 @@ def test_a_column_of_quality_is_no_feature_and_may_have_gaps_and_decimal_commas(
     study = study_of({"report.quality": "Sharp"})
     np.testing.assert_array_equal(listed_quality(study)[:4], [0.5, np.nan, np.nan, -2])
     assert study.dataset.tables["a"].shape[1] == 30
+
+
+def test_the_reports_own_tests_share_the_training_and_give_the_same_numbers(monkeypatch):
+    write_tables(*classes(spread=(0.4, 0.4, 0.4)), "methods: [concat, dt]")
+
+    def stress(output, ahead):
+        study = study_of({"output": output})
+        plan = stress_plan(study, Selection())
+        list(evaluations_of(study, Selection(), plan if ahead else None))
+        if ahead:
+            monkeypatch.setattr("facefuse.experiment.study.repeat_task", None)
+        (evaluation,) = study.evaluate([None], plan, with_scores=False)
+        return pd.DataFrame([rates for repeat in evaluation.rates for rates in repeat])
+
+    alone = stress("alone", ahead=False)
+    assert len(alone) == 2 * 3 * 4
+    pd.testing.assert_frame_equal(alone, stress("ahead", ahead=True), check_exact=True)

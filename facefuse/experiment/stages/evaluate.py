@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from facefuse.evaluation.repeat import Plan
 from facefuse.experiment import results
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
 from facefuse.experiment.planning import Selection
@@ -14,18 +15,21 @@ from facefuse.io.tables import csv_bytes
 from facefuse.runtime.output import file_name
 
 
-def evaluate(experiment: Experiment, selection: Selection) -> StageResult:
-    """Test every method on every split, and write the results and the scores unless they are up to date."""
-    columns = experiment.recall("evaluate", selection) or _write_evaluation(experiment, selection)
+def evaluate(experiment: Experiment, selection: Selection, ahead: Plan | None = None) -> StageResult:
+    """Test every method on every split, and write the results and the scores unless they are up to date.
+
+    `ahead` is as in `Study.evaluate`, for a sweep's first point.
+    """
+    columns = experiment.recall("evaluate", selection) or _write_evaluation(experiment, selection, ahead)
     return StageResult(pd.DataFrame(columns), "results.csv", experiment.begin_writing())
 
 
-def evaluations_of(study: Study, selection: Selection) -> Iterator[Evaluation]:
+def evaluations_of(study: Study, selection: Selection, ahead: Plan | None = None) -> Iterator[Evaluation]:
     """The evaluation of the selected methods at each selected ratio, as it becomes ready."""
-    return study.evaluate(study.ratios(selection), study.plan(selection))
+    return study.evaluate(study.ratios(selection), study.plan(selection), ahead=ahead)
 
 
-def _write_evaluation(experiment: Experiment, selection: Selection) -> dict[str, list[Any]]:
+def _write_evaluation(experiment: Experiment, selection: Selection, ahead: Plan | None) -> dict[str, list[Any]]:
     """Evaluate each point of the sweep, write the files, and return the columns of results.csv."""
     output, swept = experiment.output, list(experiment.config.sweep)
     splits, breakdowns, groups, assignments = [], [], [], []
@@ -33,7 +37,7 @@ def _write_evaluation(experiment: Experiment, selection: Selection) -> dict[str,
     for point, study in experiment.points:
         folder = "".join(file_name(f"{key}={value}") + "/" for key, value in point.items())
         evaluations = []
-        for evaluation in evaluations_of(study, selection):
+        for evaluation in evaluations_of(study, selection, ahead if study is experiment.study else None):
             if not started:
                 started = True
                 experiment.begin_writing()
