@@ -1,9 +1,6 @@
-# Faces and a second modality, joined on the table's `scan` column. The table holds made-up numbers for the synthetic
-# people; name your own under `features`, beside `path`.
-extends: quick
+# Does colour add to shape? `rgbd` on synthetic people, of whom eight train and the others are tested.
+extends: rgbd
 dataset:
-  synthetic: {subjects: 10, samples: 10}
-  features: {voice: tables/voice.csv}
+  synthetic: {subjects: 16, samples: 5}
 ratios: [100]
-images: [ri]
-methods: [concat, dt, score-sum]
+protocol: {train_subjects: 8, repeats: 3}

@@ -13,18 +13,22 @@ from facefuse.faces.processing import face_of
 from facefuse.runtime.workers import run_task
 
 
-def load_face(path: str | Path, settings: Changes = ()) -> Face:
+def load_face(
+    path: str | Path, settings: Changes = (), colour: str | Path | None = None, ir: str | Path | None = None
+) -> Face:
     """Read a scan and register its face, or raise a `FacefuseError` if it has none.
 
-    `settings` maps dotted config keys to values, such as `{"dataset.depth.fx": 365}`.
+    `settings` maps dotted config keys to values, such as `{"dataset.depth.fx": 365}`. `colour` and `ir` are the
+    pictures of a depth map, as in a manifest.
     """
     config = load_config("paper", settings)
-    return read_face(Path(path), config.load_options, config.render_options)
+    source = ScanFile(Path(path), colour=Path(colour) if colour else None, ir=Path(ir) if ir else None)
+    return read_face(source, config.load_options, config.render_options)
 
 
-def read_face(path: Path, load_options: LoadOptions, render_options: RenderOptions) -> Face:
+def read_face(source: ScanFile, load_options: LoadOptions, render_options: RenderOptions) -> Face:
     """`load_face` with options that are already at hand."""
-    source = ScanFile(path)
+    path = source.path
     try:
         scan = source.read(load_options.units, load_options.camera)
     except FacefuseError as error:

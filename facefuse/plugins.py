@@ -7,11 +7,10 @@ from numpy.typing import ArrayLike
 
 from facefuse.config.systems import NAME
 from facefuse.errors import FacefuseError
-from facefuse.faces.descriptors import DESCRIPTORS, Descriptor
+from facefuse.faces.descriptors import BUILT_IN_DESCRIPTORS, DESCRIPTORS, Descriptor
 from facefuse.faces.face import Face
 from facefuse.fusion.registry import METHODS, Entry
 from facefuse.fusion.score import ScoreFuser
-from facefuse.fusion.specification import FACE_MODEL
 from facefuse.fusion.trials import Method
 from facefuse.geometry.images import IMAGE_KINDS, ImageKind
 from facefuse.runtime.cache import fingerprint
@@ -46,7 +45,7 @@ def add_descriptor(
 
 def _check(name: str, earlier: object, is_taken: bool = False) -> None:
     """A plug-in may replace an earlier plug-in of its kind, but nothing of ours."""
-    is_ours = name == FACE_MODEL or (earlier and not fingerprint(earlier))
+    is_ours = name in BUILT_IN_DESCRIPTORS or (earlier and not fingerprint(earlier))
     if not NAME.fullmatch(name) or name != name.lower() or is_taken or is_ours:
         raise FacefuseError(
             f"'{name}' is taken, or is not made of lower-case letters, digits, '_' and '-'. Choose another name."

@@ -85,7 +85,7 @@ def test_the_wheel_works_from_any_folder():
     zipfile.ZipFile(next(Path().glob("*.whl"))).extractall("site")
     assert all(
         Path("site/facefuse", name).exists()
-        for name in ("report/page.html", "report/page.css", "configs/tables/voice.csv", "geometry/head_model.npz")
+        for name in ("report/page.html", "report/page.css", "configs/rgbd.yaml", "geometry/head_model.npz")
     )
     code = "from facefuse.config import layers, loading; print(layers.PRESETS, loading.load_config('quick').ratios)"
     run = subprocess.run([sys.executable, "-c", code], cwd="site", capture_output=True, text=True, check=True)

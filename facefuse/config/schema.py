@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from facefuse.errors import suggest
-from facefuse.faces.descriptors import DESCRIPTORS, FACE_MODEL_DESCRIPTOR, Descriptor
+from facefuse.faces.descriptors import DESCRIPTORS, FACE_MODEL_DESCRIPTOR, HOG_DESCRIPTORS, Descriptor
 from facefuse.faces.options import LoadOptions, RenderOptions
 from facefuse.fusion.matchers import MATCHERS
 from facefuse.fusion.normalize import NORMALIZATIONS
@@ -32,10 +32,10 @@ def _one_of(table: Collection[str]) -> AfterValidator:
 
 
 def _descriptor_name(name: str) -> str:
-    if name.lower() in DESCRIPTORS:
+    if name.lower() in DESCRIPTORS | HOG_DESCRIPTORS:
         return name.lower()
-    if DESCRIPTORS:
-        raise ValueError(f"no plug-in has added a descriptor '{name}'. {suggest(name, DESCRIPTORS)}")
+    if DESCRIPTORS or "hog" in name.lower():
+        raise ValueError(f"no plug-in has added a descriptor '{name}'. {suggest(name, DESCRIPTORS | HOG_DESCRIPTORS)}")
     raise ValueError(
         f"no plug-in has added a descriptor '{name}'. Pass --plugin with the file that calls facefuse.add_descriptor"
     )
@@ -329,6 +329,11 @@ class Config(Section):
         return [*of_scans, *self.dataset.features]
 
     @property
+    def appearance_sets(self) -> list[str]:
+        """Those of `sets` that are drawn from the scans' colour or infrared."""
+        return list(self.render_options.appearance_sets) if self.has_scans else []
+
+    @property
     def load_options(self) -> LoadOptions:
         """The settings that decide where the face is in a scan."""
         return LoadOptions(self.dataset.units, self.dataset.depth.camera, self.preprocess.find_face)
@@ -343,7 +348,7 @@ class Config(Section):
             mask_mm=self.render.mask_mm,
             kinds={name: IMAGE_KINDS[name] for name in self.images},
             descriptors=self._descriptors(),
-            kinds_for_descriptors=dict(IMAGE_KINDS) if self.descriptors else {},
+            kinds_for_descriptors=dict(IMAGE_KINDS) if DESCRIPTORS.keys() & self.descriptors else {},
         )
 
     @property
@@ -351,9 +356,14 @@ class Config(Section):
         """The feature set that loses values in the missing-feature experiment."""
         return self.missing.target if self.missing.target in self.sets else self.sets[0]
 
+    def without_sets(self, names: Collection[str]) -> Self:
+        """The config with these images and descriptors left out."""
+        kept = {key: [name for name in getattr(self, key) if name not in names] for key in ("images", "descriptors")}
+        return self.model_copy(update=kept)
+
     def _descriptors(self) -> dict[str, Descriptor]:
         built_in = {FACE_MODEL: FACE_MODEL_DESCRIPTOR} if self.face_model else {}
-        return {name: DESCRIPTORS[name] for name in self.descriptors} | built_in
+        return {name: (DESCRIPTORS | HOG_DESCRIPTORS)[name] for name in self.descriptors} | built_in
 
     def settings(self) -> dict[str, Any]:
         """As plain values, which give this config again."""

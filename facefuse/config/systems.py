@@ -6,9 +6,11 @@ from functools import partial
 
 from facefuse.config.schema import Config
 from facefuse.errors import FacefuseError, suggest
+from facefuse.faces.descriptors import BUILT_IN_DESCRIPTORS
 from facefuse.fusion.feature import Single
 from facefuse.fusion.registry import METHODS, Entry
 from facefuse.fusion.specification import FACE_MODEL, MOST_SETS, SystemSpec, TrainingSettings
+from facefuse.geometry import hog
 
 MEAN = "mean"
 NAME = re.compile(r"\w[\w.-]*")
@@ -47,7 +49,10 @@ def single_systems(config: Config) -> list[SystemSpec]:
 
 
 def fusion_systems(config: Config, chosen: Sequence[str] = ()) -> list[SystemSpec]:
-    """A system for each of `chosen`, or else of the config's methods. Each is `[NAME=]METHOD[@SET+SET…]`, or `all`."""
+    """A system for each of `chosen`, or else of the config's methods. Each is `[NAME=]METHOD[@SET+SET…]`, or `all`.
+
+    `shape` and `appearance` stand for all the sets of that kind. A method on a kind that the config lacks is left out.
+    """
     named = {text.partition("=")[0].strip(): text for text in config.methods if "=" in text}
     singles = {MEAN, *(spec.name for spec in single_systems(config))}
     specs: dict[str, SystemSpec] = {}
@@ -55,7 +60,7 @@ def fusion_systems(config: Config, chosen: Sequence[str] = ()) -> list[SystemSpe
         for each in METHODS if text == "all" else [named.get(text, text)]:
             if each not in singles:
                 spec = _parse(each, config)
-                if spec.name in singles or specs.setdefault(spec.name, spec) != spec:
+                if spec.sets and (spec.name in singles or specs.setdefault(spec.name, spec) != spec):
                     raise FacefuseError(f"methods: two rows are named '{spec.name}'. Rename one.")
     return list(specs.values())
 
@@ -71,7 +76,7 @@ def without_training(spec: SystemSpec, config: Config) -> SystemSpec | None:
     if spec.entry is METHODS["score-blend"] and FACE_MODEL in spec.sets:
         return SystemSpec(spec.name, Entry("single", "The face model alone", Single), (FACE_MODEL,))
     is_ready = spec.entry.level == "single" and spec.sets[0] in (FACE_MODEL, *config.extract.skip)
-    return spec if is_ready else None
+    return spec if is_ready or spec.name in hog.SETS else None
 
 
 def refuse_cohort(config: Config) -> None:
@@ -96,7 +101,9 @@ def check_names(config: Config) -> None:
         )
     names = [row.name.casefold() for row in single_systems(config)]
     for name in sets:
-        is_reserved = name in (*METHODS, MEAN, "all") or (name == FACE_MODEL and name in config.dataset.features)
+        is_reserved = name in (*METHODS, MEAN, "all") or (
+            name in BUILT_IN_DESCRIPTORS and name in config.dataset.features
+        )
         if not NAME.fullmatch(name) or is_reserved or names.count(name.casefold()) > 1:
             raise FacefuseError(
                 f"dataset.features: '{name}' cannot name a set. Use letters, digits, '_' and '-', "
@@ -126,7 +133,11 @@ def _parse(spec: str, config: Config) -> SystemSpec:
         )
     if name and not NAME.fullmatch(name):
         raise FacefuseError(f"methods: '{name}' cannot name a row. Use letters, digits, '_' and '-'.")
-    wanted = subset.split("+") if subset else config.sets
+    appearance = tuple(config.appearance_sets)
+    of_scans = [each for each in config.sets if each not in config.dataset.features]
+    groups = {"shape": [each for each in of_scans if each not in appearance], "appearance": appearance}
+    groups |= {each: [each] for each in config.sets}
+    wanted = [each for part in subset.split("+") for each in groups.get(part, [part])] if subset else config.sets
     for each in wanted:
         if each not in config.sets:
             raise FacefuseError(
@@ -134,4 +145,4 @@ def _parse(spec: str, config: Config) -> SystemSpec:
             )
     entry = METHODS[method.lower()]
     sets = tuple(each for each in config.sets if each in wanted)
-    return SystemSpec(name or method.lower() + rest[len(method) :], entry, sets)
+    return SystemSpec(name or method.lower() + rest[len(method) :], entry, sets, appearance=appearance)

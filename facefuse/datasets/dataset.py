@@ -13,7 +13,7 @@ import numpy as np
 from xxhash import xxh3_128
 
 from facefuse.arrays import Floats, Ints, Strings
-from facefuse.datasets.synthetic import pose_name, synthetic_scan
+from facefuse.datasets.synthetic import pose_name, synthetic_appearance, synthetic_scan
 from facefuse.errors import FacefuseError
 from facefuse.io import limits
 from facefuse.io.appearance import Appearance
@@ -113,7 +113,7 @@ class SyntheticScan(NamedTuple):
 
     def appearance(self, kind: str, units: str | float, camera: Camera) -> Appearance | None:
         """Generate the scan's colour. It has no infrared."""
-        return None
+        return synthetic_appearance(self.seed, self.subject, self.sample) if kind == "colour" else None
 
     def digest(self) -> str:
         """What tells this scan from every other."""

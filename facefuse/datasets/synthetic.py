@@ -10,6 +10,7 @@ from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
 from facefuse.geometry.rotations import turn
 from facefuse.geometry.triangulate import triangulate_grid
+from facefuse.io.appearance import Appearance
 
 # Yaw and pitch in degrees. The tenth scan is frontal, under poor lighting.
 POSES = {
@@ -38,6 +39,10 @@ _EXPRESSIONS = (
     (((0, -37, 16, 13), (0, 0, 4)), ((28, -35, 12, 14), (-4, 0, 0))),  # pucker
     (((16, 46, 14, 10), (-2, -4, 2)), ((16, 4, 9, 14), (0, 3, 1))),  # frown
 )
+# How skins differ: smooth random shades, as (width in millimetres, size in natural-log units).
+_MOTTLING = ((12.0, 0.04), (4.0, 0.03))
+# Brows, eyes, lips and chin, mirrored in x: a Gaussian's centre and widths, and how dark it is at its peak.
+_DARK_PARTS = ((31, 46, 13, 3.5, 0.9), (31, 28, 8, 3, 1.0), (0, -36, 17, 4.5, 0.4), (0, -66, 24, 12, 0.2))
 
 
 def pose_name(sample: int) -> str:
@@ -47,8 +52,32 @@ def pose_name(sample: int) -> str:
 
 def synthetic_scan(seed: int, subject: int, sample: int) -> Mesh:
     """One scan, in millimetres. The same arguments give the same mesh, however many others are drawn."""
+    return _capture(seed, subject, sample)[1]
+
+
+def synthetic_appearance(seed: int, subject: int, sample: int) -> Appearance:
+    """The colour of each vertex of that scan: the person's skin, under a light of the scan's own."""
+    rng = np.random.default_rng([seed, subject, sample + 1, 1])
+    head, scan = _capture(seed, subject, sample)
+    depth, *skin = _seen(head, np.column_stack([head[:, 2], _skin(seed, subject)]))
+    down, across = np.nan_to_num(np.gradient(depth, _PITCH_MM))
+    light_x, light_y = rng.normal(0, 0.6, 2)
+    facing = (1 - light_x * across + light_y * down) / np.sqrt(
+        (1 + down**2 + across**2) * (1 + light_x**2 + light_y**2)
+    )
+    shading = (0.3 + 0.7 * np.maximum(facing, 0)) * np.exp(0.12 * _field(rng, _VIEW, _PITCH_MM, 7.0)[0])
+    exposure = rng.uniform(0.6, 1.0, 1) * rng.uniform(0.9, 1.1, 3) * (0.25 if pose_name(sample) == "dark" else 1)
+    picture = np.dstack(skin) * shading[..., None] * exposure + rng.normal(0, 0.015, (*_VIEW, 3))
+    columns, rows = np.rint(_pixels_of(scan.vertices)).astype(int)
+    levels = np.rint(255 * picture[rows, columns]).clip(1, 255)  # as exact as the files that `synth` writes
+    return Appearance(scan, (levels / 255).astype(np.float32))
+
+
+@lru_cache(maxsize=1)
+def _capture(seed: int, subject: int, sample: int) -> tuple[Floats, Mesh]:
+    """The vertices of the head as it was posed, and its scan."""
     rng = np.random.default_rng([seed, subject, sample + 1])
-    (_, triangles), expressions = _mean_head()
+    _, expressions = _mean_head()
     strengths = rng.uniform(0.2, 1.2, len(expressions)) * (rng.random(len(expressions)) < 0.35)
     head = _person(seed, subject) + np.tensordot(strengths, expressions, 1)
     head += _field(rng, template.MESH_SHAPE, 2.0, 22.0, 3).reshape(3, -1).T * 0.8
@@ -56,15 +85,36 @@ def synthetic_scan(seed: int, subject: int, sample: int) -> Mesh:
     head = (head - [0, 10, -45]) @ rotation.T + rng.normal(0, 3, 3)
 
     rows, columns = _VIEW
-    depth = rasterize(
-        head[:, 0] / _PITCH_MM + columns / 2, rows / 2 - head[:, 1] / _PITCH_MM, head[:, 2:], triangles, _VIEW
-    )[0]
+    depth = _seen(head, head[:, 2:])[0]
     noise_mm = _NOISE_MM * (2 if pose_name(sample) == "dark" else 1)
     depth += noise_mm * (rng.standard_normal(_VIEW) + _field(rng, _VIEW, _PITCH_MM, 9.0)[0])
     depth[_field(rng, _VIEW, _PITCH_MM, 3.0)[0] > 2.6] = np.nan
     down, across = np.indices(_VIEW)
     points = np.dstack([(across - columns / 2) * _PITCH_MM, (rows / 2 - down) * _PITCH_MM, depth - 800])
-    return triangulate_grid(points.astype(np.float32))  # as exact as the files that `synth` writes
+    return head, triangulate_grid(points.astype(np.float32))  # as exact as the files that `synth` writes
+
+
+def _pixels_of(points: Floats) -> tuple[Floats, Floats]:
+    """The column and the row at which the scanner sees each point."""
+    return points[:, 0] / _PITCH_MM + _VIEW[1] / 2, _VIEW[0] / 2 - points[:, 1] / _PITCH_MM
+
+
+def _seen(head: Floats, values: Floats) -> Floats:
+    """The scanner's view of (vertices, k) values on a posed head, of which the first is the depth."""
+    return rasterize(*_pixels_of(head), values, _mean_head()[0].triangles, _VIEW)
+
+
+@lru_cache(maxsize=4)
+def _skin(seed: int, subject: int) -> Floats:
+    """(vertices, 3): a person's tone, with their own mottling, and their own size and shade of each dark part."""
+    rng = np.random.default_rng([seed, subject, 0, 1])
+    x, y, _ = _mean_head()[0].vertices.T
+    darkness = sum(size * _field(rng, template.MESH_SHAPE, 2.0, width).ravel() for width, size in _MOTTLING)
+    for centre_x, centre_y, width_x, width_y, shade in _DARK_PARTS:
+        widths = np.array([width_x, width_y]) * rng.uniform(0.8, 1.25, 2)
+        part = template.bump(np.abs(x), y, centre_x, centre_y + rng.normal(0, 1), *widths)
+        darkness = darkness + shade * rng.uniform(0.6, 1.4) * part
+    return np.exp(-darkness)[:, None] * np.array([0.85, 0.66, 0.56]) * rng.uniform(0.45, 1)
 
 
 @lru_cache(maxsize=4)

@@ -90,6 +90,7 @@ class Experiment:
         study, config = self.study, self.study.config
         scans = key_of(study.data_hash, study.scans.load_key)
         geometry = key_of(scans, config.ratios, code_version("experiment/stages/geometry.py"))
+        colours = study.scans.render_key if "grey" in config.images else None  # which the meshes then carry
         first_split = key_of(study.features_key, config.ratios, code_version("experiment.stages.first_split"))
         named_methods = [method for method in config.methods if "=" in method]
         added = {title: fingerprint(function) for title, function in plug_ins().items()}
@@ -100,7 +101,7 @@ class Experiment:
         return {
             "config": key_of(self.config.settings()),
             "scans": scans,
-            "simplify": key_of(geometry, config.preprocess.crop_mm, config.simplify.engine),
+            "simplify": key_of(geometry, config.preprocess.crop_mm, config.simplify.engine, colours),
             "render": key_of(geometry, study.scans.render_key),
             "extract": first_split,
             "fuse": key_of(first_split, config.fusion.model_dump(), named_methods, added),

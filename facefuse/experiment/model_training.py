@@ -33,8 +33,9 @@ def train_model(study: Study, workers: Workers) -> Model:
     general, sessions = training_split(config.protocol, dataset, config.extract.folds, config.dataset.encoding)
     splits = [general, *_own_split(study, general.train)]
     ratios, settings = study.ratios(Selection()), training_settings(config)
-    systems = [*single_systems(config), *fusion_systems(config)]
     study.prepare(ratios)
+    config = config.without_sets(study.absent_sets(Selection()))
+    systems = [*single_systems(config), *fusion_systems(config)]
     cases = [(ratio, split) for ratio in ratios for split in splits]
     tasks = (
         partial(_fit, Samples(study.feature_sets(ratio), dataset.labels, sessions, {}), split, settings, systems)

@@ -54,6 +54,18 @@ def fitted_to(design: Design, plan: Plan, config: Config) -> Plan:
     return plan._replace(systems=systems, with_refits=len(design.splits) < _ENOUGH_REPEATS)
 
 
+def without_sets(plan: Plan, absent: Sequence[str]) -> Plan:
+    """The plan without these feature sets, which no scan has."""
+    systems = (spec._replace(sets=tuple(name for name in spec.sets if name not in absent)) for spec in plan.systems)
+    plan = plan._replace(systems=tuple(spec for spec in systems if spec.sets))
+    if not plan.systems:
+        raise FacefuseError(
+            f"No scan has a picture for {some(absent)}, and the run has nothing else. Name the pictures in the "
+            "manifest's colour and ir columns, or add an image of shape, such as ri."
+        )
+    return plan
+
+
 def check_methods(config: Config, selection: Selection, design: Design) -> list[str]:
     """Refuse a method that was named and cannot work in this protocol, and say which others are left out."""
     if not design.trained:

@@ -13,7 +13,7 @@ from facefuse.evaluation.repeat import Plan
 from facefuse.evaluation.split_run import Samples
 from facefuse.experiment.datasets import data_hash
 from facefuse.experiment.model_use import AppliedModel
-from facefuse.experiment.planning import Selection, fitted_to, plan_of
+from facefuse.experiment.planning import Selection, fitted_to, plan_of, without_sets
 from facefuse.experiment.repeats import Evaluation, Ratio, Repeat, repeat_task, to_record
 from facefuse.faces.store import ScanStore
 from facefuse.fusion.specification import FACE_MODEL
@@ -71,7 +71,14 @@ class Study:
 
     def plan(self, selection: Selection) -> Plan:
         """What each repeat computes."""
-        return fitted_to(self.design, plan_of(self.config, selection), self.config)
+        plan = fitted_to(self.design, plan_of(self.config, selection), self.config)
+        return without_sets(plan, self.absent_sets(selection)) if self.config.appearance_sets else plan
+
+    def absent_sets(self, selection: Selection) -> list[str]:
+        """The appearance sets for which no scan has a picture. Finding that out takes the geometry."""
+        if not self.scans.pictures.lacking:
+            self.prepare(self.ratios(selection))
+        return self.scans.pictures.absent_sets
 
     def key(self, plan: Plan) -> str:
         """Of all that decides a plan's results, but for the ratio."""

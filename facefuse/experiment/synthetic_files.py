@@ -42,4 +42,6 @@ def write_synthetic(folder: Path, settings: Synthetic, workers: Workers) -> None
 
 
 def _ply(source: Source) -> bytes:
-    return ply_bytes(source.read("mm", Camera()).mesh)
+    appearance = source.appearance("colour", "mm", Camera())
+    assert appearance
+    return ply_bytes(appearance.mesh, appearance.values)

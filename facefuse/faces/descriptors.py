@@ -1,8 +1,10 @@
-"""Users' own descriptors: functions from a face to a vector, and the checks on what they return."""
+"""Descriptors, ours and users' own: functions from a face to a vector, and the checks on what they return."""
 
 import hashlib
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +13,8 @@ from xxhash import xxh3_128
 
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError
-from facefuse.geometry import head_fit
+from facefuse.geometry import head_fit, hog
+from facefuse.geometry.images import IMAGE_KINDS
 
 if TYPE_CHECKING:
     from facefuse.faces.face import Face
@@ -28,6 +31,7 @@ class Descriptor(NamedTuple):
     def describe(self, face: "Face") -> Floats:
         """The function's vector for this face. Whatever goes wrong, the error names the descriptor and the scan."""
         subject = f"The descriptor '{self.name}', on {face.name} at {face.ratio:g} %,"
+        face.photographs.lacked = False
         try:
             result = self.function(face)
             vector = np.asarray(result)
@@ -40,6 +44,8 @@ class Descriptor(NamedTuple):
                 f"{subject} returned an array of shape {vector.shape}. "
                 "It must return a vector of at least one number; numpy.ravel flattens an array."
             )
+        if face.photographs.lacked:  # it asked for a picture that this scan does not have
+            return np.full(len(vector), np.nan, np.result_type(vector, np.float32))
         if not (self.may_be_missing or np.isfinite(vector).all()):
             raise FacefuseError(
                 f"{subject} returned NaN or infinity in {np.sum(~np.isfinite(vector))} of {len(vector)} values. "
@@ -66,10 +72,16 @@ def _observation(face: "Face") -> Floats:
     return head_fit.observe(face.mesh, size_is_known=not face.scale_is_estimated)
 
 
+def _hog(kind: str, face: "Face") -> Floats:
+    return hog.describe(IMAGE_KINDS[kind](replace(face.view, grid=hog.GRID)))
+
+
 DESCRIPTORS: dict[str, Descriptor] = {}  # those of plug-ins
 FACE_MODEL_DESCRIPTOR = Descriptor(
     "face-model", _observation, (Path(head_fit.__file__).with_name("head_model.npz"),), may_be_missing=True
 )
+HOG_DESCRIPTORS = {name: Descriptor(name, partial(_hog, kind), may_be_missing=True) for name, kind in hog.SETS.items()}
+BUILT_IN_DESCRIPTORS = {FACE_MODEL_DESCRIPTOR.name, *HOG_DESCRIPTORS}
 
 
 def _explained(error: Exception) -> str:

@@ -5,9 +5,12 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
+
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError, suggest
 from facefuse.faces.options import RenderOptions
+from facefuse.faces.photographs import Photographs, Pictures
 from facefuse.geometry import quality
 from facefuse.geometry.grid import shared_grid
 from facefuse.geometry.images import IMAGE_KINDS, View
@@ -25,6 +28,7 @@ class Face:
     scan: Mesh = field(repr=False)  # all of it, in the file's own frame and units
     pose: Pose = field(repr=False)
     options: RenderOptions = field(repr=False)
+    pictures: Pictures = field(repr=False)
     registered: bool = True  # or else the scan is taken as it lies
     ratio: float = 100.0  # per cent of the triangles kept
 
@@ -56,13 +60,34 @@ class Face:
     @cached_property
     def view(self) -> View:
         """The mesh on the grid of the images, which is what an image kind is given."""
-        mesh = self.mesh
-        if not self.registered and len(mesh.vertices):
-            # A scan that is taken as it lies keeps its place, unless it lies wholly to one side of the z axis.
-            low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
+        mesh = self.mesh if self.registered else Mesh(self.mesh.vertices - self._shift_mm, self.mesh.triangles)
+        return View(mesh, shared_grid(self.options.pixel_mm, self.options.mask_mm), self.photographs.draw)
+
+    @cached_property
+    def photographs(self) -> Photographs:
+        """The scan's colour and infrared, in the frame of `view`. No file is read until one of them is drawn."""
+        if self.ratio < 100:
+            return replace(self, ratio=100.0).photographs
+        if self.registered:
+            return Photographs(self.pictures, self.mesh, self.pose.frontal, self.options.crop_mm)
+        mesh = Mesh(self.mesh.vertices - self._shift_mm, self.mesh.triangles)
+        return Photographs(self.pictures, mesh, self.pose._replace(origin=self._shift_mm).frontal, np.inf)
+
+    @property
+    def colours(self) -> Floats | None:
+        """(vertices, 3): the red, green and blue of each vertex of `mesh`, from 0 to 1; None if the scan has none."""
+        colours = self.photographs.colours_at(self.view.mesh.vertices)
+        return None if colours is None else np.broadcast_to(colours, self.mesh.vertices.shape).copy()
+
+    @cached_property
+    def _shift_mm(self) -> Floats:
+        """A scan that is taken as it lies keeps its place, unless it lies wholly to one side of the z axis."""
+        vertices = self.mesh.vertices
+        if len(vertices):
+            low, high = vertices.min(axis=0), vertices.max(axis=0)
             if (low[:2] * high[:2] > 0).any():
-                mesh = Mesh(mesh.vertices - (low + high) * (0.5, 0.5, 0), mesh.triangles)
-        return View(mesh, shared_grid(self.options.pixel_mm, self.options.mask_mm))
+                return (low + high) * (0.5, 0.5, 0)
+        return np.zeros(3)
 
     @property
     def is_in_view(self) -> bool:
@@ -90,11 +115,14 @@ class Face:
             return replace(self, ratio=100.0).at_ratios([self.ratio * ratio / 100 for ratio in ratios])
         faces = [replace(self, ratio=float(ratio)) for ratio in ratios]
         for face, mesh in zip(faces, simplify(self.mesh, ratios, self.options.engine), strict=True):
-            face.mesh = mesh
+            face.mesh, face.photographs = mesh, self.photographs
         return faces
 
     def image(self, kind: str) -> Floats:
-        """An image such as "ri", as (rows, columns) with NaN outside its mask."""
+        """An image such as "ri", as (rows, columns) with NaN outside its mask.
+
+        "grey" and "ir" are NaN too where the camera did not see the face, and all over if the scan has no such picture.
+        """
         kinds = {**IMAGE_KINDS, **self.options.kinds_for_descriptors, **self.options.kinds}
         if kind not in kinds:
             raise FacefuseError(f"'{kind}' is not an image kind. {suggest(str(kind), kinds)}")

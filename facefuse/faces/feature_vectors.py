@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from facefuse.arrays import Floats
 from facefuse.faces.face import Face
 from facefuse.faces.options import RenderOptions
@@ -20,4 +18,5 @@ def feature_vectors(face: Face, options: RenderOptions, ratio: float = 100.0) ->
 
 def _vectors(face: Face) -> dict[str, Floats]:
     face.check_in_view()
-    return {kind: image[~np.isnan(image)] for kind, image in face.images().items()} | face.descriptors()
+    images = {kind: face.options.columns(kind, image[None])[0] for kind, image in face.images().items()}
+    return images | face.descriptors()

@@ -1,7 +1,9 @@
 """The keys under which the cache holds what was made of each scan."""
 
+from collections.abc import Sequence
+
 from facefuse.datasets.dataset import Dataset, ScanFile, Source
-from facefuse.faces.descriptors import FACE_MODEL_DESCRIPTOR
+from facefuse.faces.descriptors import BUILT_IN_DESCRIPTORS
 from facefuse.faces.options import LoadOptions, RenderOptions
 from facefuse.io.scans import READERS, format_of
 from facefuse.runtime.cache import code_version, fingerprint, key_of
@@ -31,8 +33,14 @@ class ScanKeys:
         added_kinds = {name: fingerprint(kind) for name, kind in render_options.kinds_for_descriptors.items()}
         self.parts = {IMAGES: key_of(self._load, surface, kinds)}
         for name, descriptor in render_options.descriptors.items():
-            code = "" if descriptor.function is FACE_MODEL_DESCRIPTOR.function else fingerprint(descriptor.function)
+            code = "" if name in BUILT_IN_DESCRIPTORS else fingerprint(descriptor.function)
             self.parts[name] = key_of(self._load, surface, added_kinds, name, code, descriptor.file_digests())
+
+        self._pictures = {
+            kind: [source.appearance_digest(kind) for source in dataset.sources] for kind in render_options.pictures
+        }
+        self._pictures_of = {part: only(render_options, [part]).pictures for part in self.parts}
+        self.pictures = key_of(self._pictures)  # of the contents of all the pictures that may be read
 
     def detection(self, scan: int) -> str:
         """Of where the scan's face is."""
@@ -40,11 +48,22 @@ class ScanKeys:
 
     def part(self, scan: int, part: str, ratio: float, occlusion: str) -> str:
         """Of the scan's `IMAGES`, or of one of its descriptors."""
-        return key_of(self._scans[scan], self.parts[part], float(ratio), occlusion)
+        pictures = [self._pictures[kind][scan] for kind in self._pictures_of[part]]
+        return key_of(self._scans[scan], self.parts[part], float(ratio), occlusion, pictures)
+
+    def picture(self, scan: int, kind: str) -> str:
+        """Of whether the scan has a picture of this kind."""
+        return key_of(self._scans[scan], self._load, kind, self._pictures[kind][scan])
 
     def no_copies(self) -> str:
         """Of the finding that no scan is a near copy of another."""
         return key_of("no copies", self._scans, self._load, code_version("geometry.same_capture"))
+
+
+def only(options: RenderOptions, parts: Sequence[str]) -> RenderOptions:
+    """The options that make these parts alone: `IMAGES`, and descriptors by their names."""
+    descriptors = {name: each for name, each in options.descriptors.items() if name in parts}
+    return options._replace(kinds=options.kinds if IMAGES in parts else {}, descriptors=descriptors)
 
 
 def _reader_of(source: Source) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from facefuse.faces.copies import noise_codes
 from facefuse.faces.detection import OFF_IMAGE, UNREADABLE, Detection, detect
 from facefuse.faces.face import Face
 from facefuse.faces.options import LoadOptions, RenderOptions
+from facefuse.faces.photographs import Pictures, PictureStatus
 from facefuse.geometry.mesh import Mesh, renumber
 from facefuse.geometry.occlusion import occlude
 from facefuse.geometry.registration.search import find_face
@@ -43,6 +44,7 @@ class ScanResult(NamedTuple):
     descriptors: dict[float, dict[str, Floats]]
     meshes: dict[float, MeshFile]
     seconds: dict[str, float]  # by step
+    pictures: Mapping[str, PictureStatus] = {}  # of those that our own feature sets were to be drawn from
 
 
 @cache
@@ -60,7 +62,9 @@ def face_of(
     """The face that was detected in a scan, if one was."""
     if detection.pose is None:
         return None
-    return Face(name_of(source), scan.mesh, detection.pose, render_options, load_options.register)
+    name = name_of(source)
+    pictures = Pictures(name, source, load_options)
+    return Face(name, scan.mesh, detection.pose, render_options, pictures, load_options.register)
 
 
 def name_of(source: Source) -> str:
@@ -104,6 +108,7 @@ def process_scan(
     faces = dict(zip(ratios, face.at_ratios(ratios), strict=True))
     marks.append(time.perf_counter())
 
+    pictures = {kind: face.pictures.status(kind) for kind in render_options.appearance_sets.values()}
     images = {ratio: each.images() for ratio, each in faces.items()}
     descriptors = {ratio: each.descriptors() for ratio, each in faces.items()}
     marks.append(time.perf_counter())
@@ -112,9 +117,9 @@ def process_scan(
         detection = detection._replace(status=OFF_IMAGE)
     meshes = {}
     if with_meshes:
-        meshes = {ratio: _mesh_file(each.mesh, face.mesh) for ratio, each in faces.items() if len(each.mesh.triangles)}
+        meshes = {ratio: _mesh_file(each, face.mesh) for ratio, each in faces.items() if len(each.mesh.triangles)}
     seconds = dict(zip(("read", "register", "simplify", "render"), np.diff(marks).tolist(), strict=True))
-    return ScanResult(detection, images, descriptors, meshes, seconds)
+    return ScanResult(detection, images, descriptors, meshes, seconds, pictures)
 
 
 def _occluded(face: Face, region: str, from_front: bool) -> Face | None:
@@ -125,5 +130,6 @@ def _occluded(face: Face, region: str, from_front: bool) -> Face | None:
     return replace(face, scan=scan, pose=pose._replace(scale_is_estimated=face.scale_is_estimated))
 
 
-def _mesh_file(mesh: Mesh, full: Mesh) -> MeshFile:
-    return MeshFile(ply_bytes(mesh), len(mesh.triangles), 0.0 if mesh is full else rms_distance(full, mesh))
+def _mesh_file(face: Face, full: Mesh) -> MeshFile:
+    mesh, colours = face.mesh, face.colours if "grey" in face.options.kinds else None
+    return MeshFile(ply_bytes(mesh, colours), len(mesh.triangles), 0.0 if mesh is full else rms_distance(full, mesh))

@@ -15,8 +15,9 @@ from facefuse.datasets.dataset import Dataset, ScanFile, Source
 from facefuse.errors import FacefuseError
 from facefuse.faces import copies
 from facefuse.faces.detection import Detection, why_unreadable
-from facefuse.faces.keys import IMAGES, ScanKeys
+from facefuse.faces.keys import IMAGES, ScanKeys, only
 from facefuse.faces.options import LoadOptions, RenderOptions
+from facefuse.faces.picture_census import PictureCensus
 from facefuse.faces.processing import SCANS_WORTH_SPREADING, ScanResult, announce_compiling, process_scan
 from facefuse.runtime.cache import Cache, MemoryCache, Record, key_of
 from facefuse.runtime.workers import Workers
@@ -56,9 +57,10 @@ class ScanStore:
         self._skip_unreadable = skip_unreadable
         self._keys = ScanKeys(dataset, digests, load_options, render_options)
         # Of the code and settings behind the detections, and of those behind all the feature sets.
-        self.load_key, self.render_key = self._keys.load, key_of(self._keys.load, self._keys.parts)
+        self.load_key, self.render_key = self._keys.load, key_of(self._keys.load, self._keys.parts, self._keys.pictures)
         self._parts = [part for part in self._keys.parts if part != IMAGES or render_options.kinds]
         self._detections: dict[int, Detection] = {}
+        self.pictures = PictureCensus(dataset, load_options, render_options, self._keys, self._cache)
         self._stamps = [*map(_stamp, dataset.sources)]
         self._first_vectors: dict[str, tuple[int, str]] = {}  # each descriptor's length, and where it was seen
         # What the features of each ratio cost to make, once they have been read.
@@ -79,6 +81,8 @@ class ScanStore:
             if pair := next(copies.exact_copies(self._detections), None):
                 self._refuse_copy(pair, "the same scan")
         self._refuse_unreadable()
+        if ratios:
+            self.pictures.check(self.detections, self._skip_unreadable)
         self._refuse_near_copies()
         return self.detections
 
@@ -104,7 +108,7 @@ class ScanStore:
     def feature_sets(self, ratio: float, occlusion: str = "") -> dict[str, Floats]:
         """A (scans, columns) matrix for each image and then each descriptor, with a row of NaN for a failed scan."""
         stacks = self._stacks(self._parts, ratio, occlusion)
-        images = {kind: as_columns(stacks.pop(kind)) for kind in self.render_options.kinds}
+        images = {kind: self.render_options.columns(kind, stacks.pop(kind)) for kind in self.render_options.kinds}
         return images | {name: stacks[name] for name in self.render_options.descriptors}
 
     def images(self, ratio: float, occlusion: str = "") -> dict[str, Floats]:
@@ -145,9 +149,9 @@ class ScanStore:
 
         def task(scan: int) -> partial[ScanResult]:
             ratios, parts = work[scan]
-            options = self.load_options, _only(parts, self.render_options)
-            known = self._detections.get(scan)
-            return partial(process_scan, self._source(scan), *options, ratios, known, occlusion, with_meshes)
+            options, known = only(self.render_options, parts), self._detections.get(scan)
+            source = self._source(scan, options.pictures)
+            return partial(process_scan, source, self.load_options, options, ratios, known, occlusion, with_meshes)
 
         label = f"Scans behind a {occlusion}" if occlusion else "Scans"
         worth_spreading = SCANS_WORTH_SPREADING if self._can_spread else len(scans) + 1
@@ -163,6 +167,7 @@ class ScanStore:
         if is_new and not why_unreadable(detection.status):
             self._cache.put(self._keys.detection(scan), Record(detection))
         self._detections[scan] = detection
+        self.pictures.keep(scan, result.pictures)
         shares = {step: seconds / len(result.images) for step, seconds in result.seconds.items()}
         for ratio, images in result.images.items():
             vectors = result.descriptors[ratio]
@@ -258,25 +263,13 @@ class ScanStore:
             "which would leak training data into the probes. Remove one."
         )
 
-    def _source(self, scan: int) -> Source:
+    def _source(self, scan: int, pictures: Sequence[str] = ()) -> Source:
         source = self.dataset.sources[scan]
-        return source.portable() if self._workers.remote else source
+        return source.portable(pictures) if self._workers.remote else source
 
     def _name(self, scan: int) -> str:
         source = self.dataset.sources[scan]
         return str(source.path) if isinstance(source, ScanFile) else self.dataset.ids[scan]
-
-
-def as_columns(images: Floats) -> Floats:
-    """A stack of images as (scans, pixels in the mask)."""
-    flat = images.reshape(len(images), -1)
-    drawn = next(row for row in flat if not np.isnan(row).all())
-    return flat.compress(~np.isnan(drawn), axis=1)
-
-
-def _only(parts: Sequence[str], options: RenderOptions) -> RenderOptions:
-    descriptors = {name: each for name, each in options.descriptors.items() if name in parts}
-    return options._replace(kinds=options.kinds if IMAGES in parts else {}, descriptors=descriptors)
 
 
 def _stamp(source: Source) -> tuple[int, int] | None:

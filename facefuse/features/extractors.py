@@ -87,8 +87,17 @@ class Pca(Extractor):
         self.components = components
 
     def fit(self, training: TrainingSet, rows: Ints) -> Self:
+        if len(rows) < 2:
+            return self._without_features(training)
         self._pca = training.pca(rows, self.components)
         self.training_features_ = self._pca.points
+        return self
+
+    def _without_features(self, training: TrainingSet) -> Self:
+        """Too few training scans have this set, so it is missing from every scan."""
+        self.mean_ = np.zeros(training.data.shape[1], training.data.dtype)
+        self.axes_ = np.full((len(self.mean_), 1), np.nan, self.mean_.dtype)
+        self.training_features_ = self.transform(training.data)
         return self
 
     # The fit of a fold never meets a new scan, and so is spared these two.
@@ -126,6 +135,8 @@ class PcaLda(Pca):
         self.shrinkage, self.for_new_people = shrinkage, for_new_people
 
     def fit(self, training: TrainingSet, rows: Ints) -> Self:
+        if len(np.unique(training.labels[rows])) < 2:
+            return self._without_features(training)
         points = super().fit(training, rows).training_features_
         self._lda_axes = fit_lda(points[rows], training.labels[rows], self.shrinkage, self.for_new_people)
         self.training_features_ = points @ self._lda_axes

@@ -2,7 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+from facefuse.fusion.blend import Blend
 from facefuse.fusion.registry import Entry
+from facefuse.fusion.trials import Method
 
 FACE_MODEL = "face-model"  # the name of its feature set
 MOST_SETS = 60  # which sets a scan has is held in the bits of one integer
@@ -15,6 +17,14 @@ class SystemSpec(NamedTuple):
     entry: Entry
     sets: tuple[str, ...]
     extractor: Literal["pca+lda", "pca"] = "pca+lda"
+    appearance: tuple[str, ...] = ()  # the sets that are drawn from colour or infrared
+
+    def make(self) -> Method:
+        """Its fusion method, untrained."""
+        method = self.entry.make()
+        if isinstance(method, Blend):
+            method.appearance_sets = [index for index, name in enumerate(self.sets) if name in self.appearance]
+        return method
 
     @property
     def fuses_components(self) -> bool:

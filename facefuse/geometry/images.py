@@ -10,6 +10,7 @@ from facefuse.arrays import Bools, Floats, Ints
 from facefuse.errors import FacefuseError
 from facefuse.geometry import head
 from facefuse.geometry.grid import Grid
+from facefuse.geometry.lighting import even_out
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.vectors import Vector, corners_of, points_of, squared_distance
 from facefuse.kernel import inline, kernel
@@ -18,6 +19,7 @@ from facefuse.kernel import inline, kernel
 _CLUTTER_MM = 25.0
 _CURVATURE_SCALE_MM = 3.0
 _CURVATURE_LIMIT = 0.15  # per millimetre
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # of red, green and blue
 
 
 @dataclass
@@ -26,6 +28,8 @@ class View:
 
     mesh: Mesh
     grid: Grid
+    # Gives the scan's "colour" or "ir" on a grid, as (rows, columns, channels) with NaN where it is unseen.
+    photograph: Callable[[str, Grid], Floats] | None = None
 
     @cached_property
     def _layers(self) -> Floats:
@@ -39,12 +43,19 @@ class View:
         return ~np.isnan(self._layers[0])
 
     @cached_property
+    def on_face(self) -> Bools:
+        """Those of the pixels seen that are not clutter."""
+        if not self.seen.any():
+            return self.seen
+        offsets = self._layers[0] - self.grid.mean_face
+        middle = np.sort(offsets[self.seen])[self.seen.sum() // 2]
+        return np.abs(offsets - middle) <= _CLUTTER_MM
+
+    @cached_property
     def depth(self) -> Floats:
         """In millimetres, with the gaps filled."""
         offsets = self._layers[0] - self.grid.mean_face
-        middle = np.sort(offsets[self.seen])[self.seen.sum() // 2]
-        clutter = np.abs(offsets - middle) > _CLUTTER_MM
-        return self.grid.mean_face + self.grid.fill(np.where(clutter, np.nan, offsets))
+        return self.grid.mean_face + self.grid.fill(np.where(self.on_face, offsets, np.nan))
 
     @property
     def edge_length(self) -> Floats:
@@ -59,7 +70,7 @@ class View:
     def draw(self, name: str, kind: "ImageKind") -> Floats:
         """The image of one kind, with NaN outside its mask. Some of the mesh must be in view."""
         image = np.asarray(kind(self), np.float32)
-        if kind in _UNROLLED:
+        if kind in _WITH_OWN_GAPS:
             return image
         if image.shape != self.seen.shape or not np.isfinite(image[self.grid.mask]).all():
             raise FacefuseError(
@@ -107,7 +118,24 @@ def normal_image(view: View) -> Floats:
     return np.hstack([np.where(head.MASK, np.tanh(slope / 0.2), np.nan) for slope in slopes])
 
 
-_UNROLLED = (head_image, normal_image)
+def grey_image(view: View) -> Floats:
+    """The brightness of the scan's colour, with the lighting evened out; NaN where the camera did not see the face."""
+    return _evened_out(view, "colour")
+
+
+def infrared_image(view: View) -> Floats:
+    """The same for its infrared picture."""
+    return _evened_out(view, "ir")
+
+
+def _evened_out(view: View, picture: str) -> Floats:
+    if view.photograph is None:
+        return np.full(view.grid.mask.shape, np.nan)
+    channels = view.photograph(picture, view.grid)
+    return even_out(channels @ _LUMA if channels.shape[2] == 3 else channels[..., 0], view.grid)
+
+
+_WITH_OWN_GAPS = (head_image, normal_image, grey_image, infrared_image)
 ImageKind = Callable[[View], Floats]
 IMAGE_KINDS: dict[str, ImageKind] = {
     "mpci": max_curvature_image,
@@ -115,7 +143,11 @@ IMAGE_KINDS: dict[str, ImageKind] = {
     "ri": range_image,
     "head": head_image,
     "normals": normal_image,
+    "grey": grey_image,
+    "ir": infrared_image,
 }
+# The kinds that show how a face looks and not its shape, each with the picture that it is drawn from.
+APPEARANCE_KINDS = {"grey": "colour", "ir": "ir"}
 
 
 @kernel

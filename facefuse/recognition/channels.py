@@ -9,6 +9,7 @@ from facefuse.arrays import Floats, Ints
 from facefuse.features.extractors import Centring, Extractor, Pca, PcaLda
 from facefuse.features.face_model_extractor import FaceModelExtractor
 from facefuse.features.folds import Scenario
+from facefuse.features.hog_extractor import HogExtractor
 from facefuse.features.lda import class_means
 from facefuse.fusion.registry import METHODS
 from facefuse.fusion.sensor import Standardizer
@@ -21,6 +22,7 @@ EXTRACTORS: dict[str, Callable[[TrainingSettings, Scenario], Extractor]] = {
     "pca+lda": lambda settings, scenario: PcaLda(settings.components, settings.shrinkage, scenario.new_people),
     "pca": lambda settings, _: Pca(settings.components),
     "none": lambda *_: Centring(),
+    "hog": lambda settings, scenario: HogExtractor(settings.components, settings.shrinkage, scenario.new_people),
     "face-model": lambda *_: FaceModelExtractor(),
 }
 

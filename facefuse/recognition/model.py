@@ -19,7 +19,6 @@ from facefuse.faces.face import Face
 from facefuse.faces.feature_vectors import feature_vectors
 from facefuse.faces.options import LoadOptions
 from facefuse.faces.processing import process_scan
-from facefuse.faces.store import as_columns
 from facefuse.fusion.specification import FACE_MODEL, SystemSpec
 from facefuse.geometry.head_fit import OBSERVATION_SIZE
 from facefuse.io.archives import MODEL, Stored
@@ -147,7 +146,10 @@ class Model:
         self.check_usable_on_scans()
         ratio = self.config.ratios[0]
         result = run_task(lambda: process_scan(source, load_options, self.config.render_options, [ratio]))
-        sets = {kind: as_columns(image[None]) for kind, image in result.images.get(ratio, {}).items()}
+        sets = {
+            kind: self.config.render_options.columns(kind, image[None])
+            for kind, image in result.images.get(ratio, {}).items()
+        }
         sets |= {name: vector[None] for name, vector in result.descriptors.get(ratio, {}).items()}
         if sets and has_values(sets)[0]:
             return Status(OK), self.encode(sets)

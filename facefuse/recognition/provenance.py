@@ -26,7 +26,7 @@ def pipeline_settings(config: Config) -> dict[str, Any]:
 def fingerprints_of(config: Config, spec: SystemSpec) -> dict[str, str]:
     """By title, a lasting fingerprint of each plug-in that the features and the method come from."""
     fingerprints = plug_in_fingerprints(config.images, spec.entry)
-    for name in config.descriptors:
+    for name in filter(DESCRIPTORS.__contains__, config.descriptors):
         descriptor = DESCRIPTORS[name]
         fingerprints[f"descriptor '{name}'"] = key_of(
             lasting_fingerprint(descriptor.function), descriptor.file_digests()

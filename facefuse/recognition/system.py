@@ -38,7 +38,7 @@ class System:
     """Extractors and a fusion method, used in four steps: `train`, `encode`, `enrol` and `score`."""
 
     def __init__(self, spec: SystemSpec) -> None:
-        self.spec, self.method = spec, spec.entry.make()
+        self.spec, self.method = spec, spec.make()
 
     def train(self, training: Training) -> Self:
         """Learn the extractors, and then the fusion from their cross-validation, if there are training scans."""

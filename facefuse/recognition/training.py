@@ -17,6 +17,7 @@ from facefuse.fusion.registry import METHODS
 from facefuse.fusion.sensor import Standardizer
 from facefuse.fusion.specification import FACE_MODEL, SystemSpec, TrainingSettings
 from facefuse.fusion.trials import Development, Fit, Trial
+from facefuse.geometry import hog
 from facefuse.io.archives import Stored
 from facefuse.recognition.channels import (
     EXTRACTORS,
@@ -102,6 +103,8 @@ class Training:
         """One set through an extractor, unless it is of ready features or has an extractor of its own."""
         if name == FACE_MODEL:
             return Channel((name,), FACE_MODEL)
+        if name in hog.SETS and extractor == "pca+lda" and name not in self.settings.skip:
+            return Channel((name,), "hog")
         return Channel((name,), "none" if name in self.settings.skip else extractor)
 
     def cross_fit(self, channel: Channel) -> CrossFit:

@@ -13,7 +13,7 @@ from facefuse.evaluation.missing import INTACT
 from facefuse.evaluation.repeat import Plan
 from facefuse.evaluation.split_run import Samples, SplitRun, train_on
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
-from facefuse.experiment.planning import Selection, fitted_to
+from facefuse.experiment.planning import Selection, fitted_to, without_sets
 from facefuse.fusion.specification import SystemSpec
 from facefuse.fusion.tree import Tree
 from facefuse.io.npz import npz_bytes
@@ -51,6 +51,7 @@ def _first_split(experiment: Experiment, selection: Selection, stage: str, syste
     folder, name_column = ("fused", "method") if stage == "fuse" else ("features", "set")
     ratios, split = study.ratios(selection), study.design.splits[0]
     plan = fitted_to(study.design, study.plan(selection)._replace(systems=tuple(systems)), study.config)
+    plan = without_sets(plan, study.absent_sets(selection))
     study.prepare(ratios)
     tasks = (partial(_show, study.for_split(study.samples(ratio), ratio, split), split, plan) for ratio in ratios)
     by_ratio = dict(experiment.workers.map("Ratios", tasks, len(ratios)))
