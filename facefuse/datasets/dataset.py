@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,7 +20,7 @@ from facefuse.io.appearance import Appearance
 from facefuse.io.depth import Camera
 from facefuse.io.scan_appearance import find_side_files, read_appearance
 from facefuse.io.scans import Scan, read_scan
-from facefuse.io.side_files import SideFile, SideFiles, cause_of
+from facefuse.io.side_files import Found, SideFiles, cause_of
 
 Point = tuple[float, float, float]
 
@@ -38,7 +38,7 @@ class ScanFile(NamedTuple):
     folder: Path | None = None  # the dataset's, in which its textures must lie; by default the scan's own
     # The contents of the scan and of its pictures, for a worker that cannot see the files.
     data: bytes | None = None
-    side_files: Mapping[str, SideFile] | None = None
+    side_files: Found | None = None
 
     def read(self, units: str | float, camera: Camera) -> Scan:
         """The scan's shape. No other file is opened."""
@@ -66,7 +66,7 @@ class ScanFile(NamedTuple):
 
     def appearance_digest(self, kind: str) -> str:
         """Of the contents of the other files that `appearance` reads. It is empty if there are none."""
-        digests = [file.digest() for file in self._side_files([kind]).values()]
+        digests = [file.digest() for file in self._side_files([kind]).values() if file]
         return xxh3_128(repr(digests).encode()).hexdigest() if digests else ""
 
     def portable(self, kinds: Iterable[str] = ()) -> "ScanFile":
@@ -77,8 +77,8 @@ class ScanFile(NamedTuple):
         except (OSError, FacefuseError):
             return self
         files = loaded._side_files(kinds)
-        contents = {key: file._replace(data=file.contents()) for key, file in files.items() if file.path}
-        return loaded._replace(side_files=files | contents)
+        contents = {key: file._replace(data=file.contents()) for key, file in files.items() if file and file.path}
+        return loaded._replace(side_files={**files, **contents})
 
     def _open(self) -> BinaryIO:
         try:
@@ -89,7 +89,7 @@ class ScanFile(NamedTuple):
     def _picture(self, kind: str) -> Path | None:
         return {"colour": self.colour, "ir": self.ir}[kind]
 
-    def _side_files(self, kinds: Iterable[str]) -> dict[str, SideFile]:
+    def _side_files(self, kinds: Iterable[str]) -> Found:
         files = SideFiles(self.path, self.folder)
         for kind in kinds:
             with suppress(FacefuseError, OSError):  # `appearance` will say what is wrong

@@ -1,13 +1,11 @@
-"""What the readers of mesh formats share, with the checks that trimesh leaves out, and PLY output."""
+"""What the readers of mesh formats share, and PLY output."""
 
-import io
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
-from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh, check_indices
 from facefuse.io import limits
 
@@ -41,8 +39,7 @@ def join(parts: Iterable[tuple[Any, Any]]) -> Mesh:
                 triangles[-1] += offset
             count += len(triangles[-1])
         offset += len(points)
-        limits.check(offset, 3 * limits.TRIANGLES, "corners")
-        check_counts(0, count)
+        check_size(offset, count)
     return Mesh(_end_to_end(vertices), _end_to_end(triangles))
 
 
@@ -51,23 +48,18 @@ def _end_to_end(arrays: list[np.ndarray]) -> np.ndarray:
     return arrays[1] if len(arrays) == 2 else np.concatenate(arrays)
 
 
-def load_with_trimesh(file: Any, file_type: str, **options: Any) -> Mesh:
-    """Every part of the file's scene, in its place, as one mesh."""
-    import trimesh
+def fan_corners(sizes: Ints, starts: Ints | None = None) -> Ints:
+    """Polygons as triangles, each a fan around its first corner: (triangles, 3) places in the list of their corners.
 
-    # A stream with no name gives trimesh no folder in which to follow a reference.
-    stream = file if isinstance(file, io.StringIO) else io.BytesIO(file.read())
-    scene = trimesh.load_scene(stream, file_type=file_type, process=False, **options)
-    placed = ((matrix, scene.geometry[name]) for matrix, name in map(scene.graph.get, scene.graph.nodes_geometry))
-    return join(
-        (trimesh.transform_points(part.vertices, matrix), getattr(part, "faces", None)) for matrix, part in placed
-    )
-
-
-def as_text(file: BinaryIO) -> io.StringIO:
-    """Only comments and names can be anything but ASCII, and they do not matter."""
-    file.seek(0)
-    return io.StringIO(file.read().decode("utf-8-sig", "replace").replace("\t", " "), newline=None)
+    The polygons lie end to end in that list, unless their `starts` are given.
+    """
+    if starts is None:
+        starts = np.cumsum(sizes) - sizes
+    triangles_each = np.maximum(sizes - 2, 0)
+    check_counts(0, int(triangles_each.sum()))
+    first = np.repeat(starts, triangles_each)
+    place = np.arange(len(first)) - np.repeat(np.cumsum(triangles_each) - triangles_each, triangles_each)
+    return np.column_stack([first, first + place + 1, first + place + 2])
 
 
 def count_marks(file: BinaryIO, mark: bytes) -> int:
@@ -82,8 +74,7 @@ def check_counts(vertices: int, triangles: int) -> None:
     limits.check(triangles, limits.TRIANGLES, "triangles")
 
 
-def as_promised(mesh: Mesh, vertices: int, faces: int) -> Mesh:
-    """The mesh, if it has all that the file's header counts."""
-    if len(mesh.vertices) < vertices or len(mesh.triangles) < faces:
-        raise FacefuseError("it holds fewer vertices or faces than its header promises")
-    return mesh
+def check_size(corners: int, triangles: int) -> None:
+    """The same for a mesh that is not yet welded, in which each triangle may have vertices of its own."""
+    limits.check(corners, 3 * limits.TRIANGLES, "corners")
+    check_counts(0, triangles)

@@ -9,6 +9,7 @@ from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
 from facefuse.io import limits
 from facefuse.io.meshes import check_counts, join
+from facefuse.io.paint import PaintedMesh, unnamed_colours
 
 _LEAST_SIDE = 8
 # x, y and z may be followed by a normal and a colour.
@@ -50,6 +51,26 @@ def read_array_header(file: BinaryIO) -> ArrayHeader:
 
 def read_npy(file: BinaryIO) -> Mesh | Floats:
     """A point cloud, (rows, columns) counts or (rows, columns, 3) points. A pickle is never loaded."""
+    header, array = _load(file)
+    if header.is_point_list:
+        return join([(array[:, :3], None)])
+    values = array.astype(np.float64)
+    if header.is_point_grid:
+        values[~values.any(axis=2) | ~np.isfinite(values).all(axis=2)] = np.nan  # no reading
+    return values
+
+
+def npy_paint(file: BinaryIO) -> PaintedMesh | None:
+    """A list of points with any colours that follow them. None for a grid."""
+    if not read_array_header(file).is_point_list:
+        return None
+    _, array = _load(file)
+    return PaintedMesh(join([(array[:, :3], None)]), unnamed_colours(array[:, 3:].astype(np.float64)))
+
+
+def _load(file: BinaryIO) -> tuple[ArrayHeader, np.ndarray]:
+    """A list of points is given a row for each."""
+    file.seek(0)
     header = read_array_header(file)
     if header.dtype.kind not in "iuf" or not (header.is_point_list or header.is_depth_map or header.is_point_grid):
         raise FacefuseError(
@@ -62,9 +83,4 @@ def read_npy(file: BinaryIO) -> Mesh | Floats:
         limits.check(header.shape[0] * header.shape[1], limits.PIXELS, "pixels")
     file.seek(0)
     array = np.load(file, allow_pickle=False).reshape(header.shape)
-    if header.is_point_list:
-        return join([(array[:, :3] if len(array) >= array.shape[1] else array[:3].T, None)])
-    values = array.astype(np.float64)
-    if header.is_point_grid:
-        values[~values.any(axis=2) | ~np.isfinite(values).all(axis=2)] = np.nan  # no reading
-    return values
+    return header, array.T if header.is_point_list and len(array) < array.shape[1] else array

@@ -1,6 +1,5 @@
 """The Wavefront format, `.obj`. It counts nothing and has no end mark, so a cut has to be seen in what is left."""
 
-import io
 import re
 from typing import BinaryIO
 
@@ -9,8 +8,10 @@ import numpy as np
 from facefuse.arrays import Ints
 from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
-from facefuse.io.meshes import HEAD_BYTES, as_text, check_counts, count_marks, load_with_trimesh
-from facefuse.io.text import has_lost_decimals
+from facefuse.io.meshes import HEAD_BYTES, join
+from facefuse.io.obj_lines import ObjLines
+from facefuse.io.paint import PaintedMesh, as_shades
+from facefuse.io.text import has_lost_decimals, without_comments
 
 # Whole scans have a few vertices that no face uses. In a cut one, their share is about that of the faces lost.
 _MOST_UNUSED = 0.05
@@ -19,47 +20,51 @@ _MOST_BETWEEN_HOLES = 0.1
 
 
 def read_obj(file: BinaryIO) -> Mesh:
-    """Only the `v` and `f` lines reach trimesh, so that no texture, material or group can split the surface."""
-    check_counts(count_marks(file, b"\nv "), count_marks(file, b"\nf "))
-    text = as_text(file).getvalue().replace("\\\n", " ")
-    lines = re.findall(r"^ *([vf] [^#\n]*)", text, re.MULTILINE)
-    vertices = [line for line in lines if line[0] == "v"]
-    faces = re.sub(r"/\S*", "", "\n".join(line for line in lines if line[0] == "f"))
-    if re.search(r" 0\b", faces):
-        raise FacefuseError("a face uses vertex 0, but OBJ counts vertices from 1")
-    if "-" in faces:
-        faces = _with_absolute_indices(faces, lines)
-    if re.search(r"^f(?: +\S+){0,2} *$", faces, re.MULTILINE) or (vertices and len(vertices[-1].split()) < 4):
-        raise FacefuseError("it has a line that is cut short")
-    source = io.StringIO("\n".join([*vertices, faces, ""]))
-    mesh = load_with_trimesh(source, "obj", skip_materials=True, maintain_order=True)
-    last_line = text[-1000:].rstrip().rpartition("\n")[2].lstrip()
-    ends_in_a_word = not text[-1:].isspace()
-    if vertices and not re.match(r"#\s*end of file", last_line, re.IGNORECASE):
-        _check_counts_in_comments(text[:HEAD_BYTES], len(vertices), len(mesh.triangles))
-        if faces:
+    """Only the `v` and `f` lines count, so that no texture, material or group can split the surface."""
+    lines = ObjLines(file)
+    vertices, faces = lines.vertex_rows().columns(0, 3), lines.faces()
+    mesh = join([(vertices, faces.corners.values[faces.fans()])])
+    last_line = lines.text[-1000:].rstrip().rpartition(b"\n")[2].decode("latin-1")
+    ends_in_a_word = not lines.text[-1:].isspace()
+    if len(vertices) and not re.match(r"#\s*end of file", last_line, re.IGNORECASE):
+        _check_counts_in_comments(lines.text[:HEAD_BYTES].decode("latin-1"), len(vertices), len(mesh.triangles))
+        if len(mesh.triangles):
             _check_unused_vertices(mesh)
             _check_scattered_holes(mesh.triangles)
-        elif re.search(r"^ *vt ", text, re.MULTILINE):
+        elif lines.is_uv.any():
             raise _cut_short("it has texture coordinates but no faces")
-        elif ends_in_a_word and (last_line == "v" or has_lost_decimals([line.split()[-1] for line in vertices[-100:]])):
+        elif ends_in_a_word and (last_line == "v" or has_lost_decimals(_last_numbers(lines))):
             raise _cut_short("it ends inside a vertex, and has no faces")
         if last_line.startswith("f ") and ends_in_a_word and "/" not in last_line.split()[-1]:
-            _check_last_index(mesh, [int(word) - 1 for word in faces.rpartition("\n")[2].split()[1:]])
+            _check_last_index(mesh, faces.corners.values[faces.corners.starts[-1] :].tolist())
     return mesh
 
 
-def _with_absolute_indices(faces: str, lines: list[str]) -> str:
-    """A negative index counts back from its own line, where trimesh would count from the end of the file."""
-    is_vertex = np.array([line[0] == "v" for line in lines])
-    vertices_before = np.cumsum(is_vertex)[~is_vertex].tolist()
-    absolute = []
-    for face, count in zip(faces.split("\n"), vertices_before, strict=True):
-        indices = [int(word) for word in face.split()[1:]]
-        if indices and min(indices) < -count:
-            raise FacefuseError(f"a face uses vertex {min(indices)}, but only {count} vertices come before it")
-        absolute.append(" ".join(["f", *(str(index if index > 0 else count + 1 + index) for index in indices)]))
-    return "\n".join(absolute)
+def obj_paint(file: BinaryIO) -> PaintedMesh | None:
+    """The mesh with the colours after its vertices, and its texture coordinates and materials."""
+    lines = ObjLines(file)
+    has_uv = bool(lines.is_uv.any())
+    if not has_uv and not lines.has_long_vertices():
+        return None
+    rows, faces = lines.vertex_rows(), lines.faces(with_textures=has_uv)
+    fans = faces.fans()
+    painted = PaintedMesh(join([(rows.columns(0, 3), faces.corners.values[fans])]), as_shades(rows.columns(3, 3)))
+    if faces.texture_corners is None:
+        return painted
+    uv = np.vstack([lines.uv(), [np.nan, np.nan]])
+    if faces.texture_corners.max(initial=-1) >= len(uv) - 1 or faces.texture_corners.min(initial=-1) < -1:
+        raise FacefuseError(f"a face uses a texture coordinate beyond the {len(uv) - 1:,} that it holds")
+    names, numbers = lines.face_materials()
+    return painted._replace(
+        uv=uv.astype(np.float32).take(faces.texture_corners[fans], axis=0),
+        materials=names,
+        material_numbers=np.repeat(numbers, faces.corners.lengths - 2),
+    )
+
+
+def _last_numbers(lines: ObjLines) -> list[str]:
+    """The last word of each of the last hundred vertices."""
+    return [without_comments(lines.line(n)).split()[-1].decode() for n in np.flatnonzero(lines.is_vertex)[-100:]]
 
 
 def _check_counts_in_comments(head: str, vertices: int, triangles: int) -> None:

@@ -10,12 +10,39 @@ from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
 from facefuse.io import limits
 from facefuse.io.meshes import HEAD_BYTES, join
+from facefuse.io.paint import PaintedMesh, named_colours
 
 _MOST_VALUES_A_POINT = 10_000
+# Some opaque colours have the bits of a NaN, and are lost when they are printed as a float.
+_BITS_OF_NAN = np.float32(np.nan).view(np.uint32)
 
 
 def read_pcd(file: BinaryIO) -> Mesh:
     """A point cloud, in text, binary or compressed binary."""
+    return _cloud(_points(file))
+
+
+def pcd_paint(file: BinaryIO) -> PaintedMesh:
+    """The cloud with its colours, which PCL packs into one number a point."""
+    points = _points(file)
+    columns = {name.lower(): points[name] for name in points.dtype.names or ()}
+    packed = columns.get("rgb", columns.get("rgba"))
+    if packed is None:
+        return PaintedMesh(_cloud(points), named_colours(columns))
+    if packed.dtype == np.float64:  # from text, which has either the whole number or the float with the same bits
+        is_whole = ((packed == packed.round()) & (np.abs(packed) < 2**32)).all()
+        packed = packed.astype(np.int64).astype(np.uint32) if is_whole else packed.astype(np.float32)
+    bits = np.ascontiguousarray(packed).view(np.uint32)
+    colours = (bits[:, None] >> np.array([16, 8, 0]) & 255) / 255
+    colours[bits == _BITS_OF_NAN] = np.nan
+    return PaintedMesh(_cloud(points), colours)
+
+
+def _cloud(points: np.ndarray) -> Mesh:
+    return join([(np.column_stack([points[axis] for axis in "xyz"]), None)])
+
+
+def _points(file: BinaryIO) -> np.ndarray:
     from pypcd4 import MetaData, PointCloud
 
     head = file.read(HEAD_BYTES)
@@ -43,8 +70,7 @@ def read_pcd(file: BinaryIO) -> Mesh:
         is_whole = len(data) >= 8 + packed and unpacked >= size
     if not is_whole:
         raise FacefuseError(f"it holds fewer than the {header.points:,} points that its header promises")
-    points = PointCloud.from_fileobj(io.BufferedReader(io.BytesIO(header.compose_header().encode() + data))).pc_data
-    return join([(np.column_stack([points[axis] for axis in "xyz"]), None)])
+    return PointCloud.from_fileobj(io.BufferedReader(io.BytesIO(header.compose_header().encode() + data))).pc_data
 
 
 def _as_version_7(header: str) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from facefuse.arrays import Ints
 from facefuse.errors import FacefuseError
-from facefuse.io.text import parse_numbers
+from facefuse.io.text import Lists, numbers_by_line, plain_lines
 
 # Writers leave a line break or some padding after the data. Much more means that the header counts too little.
 _MOST_TRAILING_BYTES = 4096
@@ -33,13 +33,7 @@ class Element(NamedTuple):
     properties: list[Property]
 
 
-class Lists(NamedTuple):
-    """Lists of different lengths, end to end. Lists of one length are a (rows, length) array instead."""
-
-    lengths: Ints
-    values: np.ndarray
-
-
+# Lists of one length are a (rows, length) array.
 Columns = dict[str, np.ndarray | Lists]
 
 
@@ -66,22 +60,18 @@ def read_binary(elements: list[Element], data: bytes) -> dict[str, Columns]:
 
 def read_text(elements: list[Element], data: bytes) -> dict[str, Columns]:
     """The columns of each element, from the lines after the header."""
-    lines = [line for line in data.splitlines() if line and not line.isspace()]
     promised = sum(element.rows for element in elements)
-    if len(lines) < promised:
-        raise FacefuseError(f"its header promises {promised:,} lines of data, but it holds {len(lines):,}")
+    rows = numbers_by_line(plain_lines(data), promised)
+    if len(rows.lengths) < promised:
+        raise FacefuseError(f"its header promises {promised:,} lines of data, but it holds {len(rows.lengths):,}")
+    starts = np.append(rows.starts, len(rows.values))
     tables: dict[str, Columns] = {}
-    start = 0
     for element in elements:
-        tables[element.name] = _text_columns(element, lines[start : start + element.rows])
-        start += element.rows
+        tables[element.name] = _columns(
+            element, starts[: element.rows + 1], lambda places, dtype: rows.values[places].astype(dtype), lambda _: 1
+        )
+        starts = starts[element.rows :]
     return tables
-
-
-def _text_columns(element: Element, lines: list[bytes]) -> Columns:
-    numbers = parse_numbers(b" ".join(lines).replace(b",", b"."))  # some writers follow their locale
-    starts = np.cumsum([0, *(len(line.split()) for line in lines)])
-    return _columns(element, starts, lambda places, dtype: numbers[places].astype(dtype), lambda _: 1)
 
 
 def _equal_rows(element: Element, data: bytes, start: int) -> np.ndarray | None:

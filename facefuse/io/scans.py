@@ -2,10 +2,9 @@
 
 import gzip
 import io
-import logging
 import warnings
 from collections.abc import Callable
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError, OwnFailureError
@@ -17,7 +16,7 @@ from facefuse.io import depth, limits
 from facefuse.io.abs import read_abs
 from facefuse.io.bnt import read_bnt
 from facefuse.io.depth_images import read_image
-from facefuse.io.gltf import read_glb, read_gltf
+from facefuse.io.gltf import read_gltf
 from facefuse.io.npy import read_npy
 from facefuse.io.obj import read_obj
 from facefuse.io.off import read_off
@@ -34,7 +33,7 @@ MESH_FORMATS: dict[str, Callable[[BinaryIO], Mesh | Floats]] = {
     "obj": read_obj,
     "stl": read_stl,
     "off": read_off,
-    "glb": read_glb,
+    "glb": read_gltf,
     "gltf": read_gltf,
     "xyz": read_xyz,
     "txt": read_xyz,
@@ -59,7 +58,7 @@ MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
 # From a tight crop of a face to a room.
 _EXTENT_MM = (70.0, 12_000.0)
 
-logging.getLogger("trimesh").setLevel(logging.CRITICAL)
+Contents = TypeVar("Contents")
 
 
 class Scan(NamedTuple):
@@ -93,7 +92,7 @@ def read_scan(file: BinaryIO, name: str, units: str | float = "auto", camera: de
     if kind not in MESH_FORMATS | DEPTH_FORMATS:
         raise FacefuseError(f"'.{kind}' is not a scan format; use one of {', '.join(MESH_FORMATS | DEPTH_FORMATS)}")
     with warnings.catch_warnings(action="ignore"):
-        contents = parse_scan(file, kind)
+        contents = parse_as(file, kind, (MESH_FORMATS | DEPTH_FORMATS)[kind])
         if not isinstance(contents, Mesh) and contents.ndim == 2:
             # Its mesh is sound by construction. With no readings it is a capture that failed, not a damaged file.
             mesh = depth.unproject(contents, camera)
@@ -101,6 +100,11 @@ def read_scan(file: BinaryIO, name: str, units: str | float = "auto", camera: de
         mesh = close_cracks(weld(*contents)) if isinstance(contents, Mesh) else weld(*triangulate_grid(contents))
     if not len(mesh.vertices):
         raise FacefuseError(f"the file is empty: it holds no {kind.upper()} vertices")
+    return scan_in_units(mesh, units)
+
+
+def scan_in_units(mesh: Mesh, units: str | float) -> Scan:
+    """A mesh with the scales that `dataset.units` allows it."""
     if units == "auto":
         return Scan(mesh, plausible_scales(mesh), any_scale=True)
     return Scan(mesh, (MM_PER_UNIT[units] if isinstance(units, str) else units,))
@@ -112,10 +116,10 @@ def plausible_scales(mesh: Mesh) -> tuple[float, ...]:
     return tuple(scale for scale in MM_PER_UNIT.values() if _EXTENT_MM[0] < extent * scale < _EXTENT_MM[1])
 
 
-def parse_scan(file: BinaryIO, kind: str) -> Any:
-    """A mesh or a grid, as the file has it. Only here can a failure be the file's fault, so no kernel runs here."""
+def parse_as(file: BinaryIO, kind: str, reader: Callable[[BinaryIO], Contents]) -> Contents:
+    """What a reader makes of the unpacked file. Only here can a failure be the file's fault, so no kernel runs here."""
     try:
-        return (MESH_FORMATS | DEPTH_FORMATS)[kind](_unpacked(file))
+        return reader(_unpacked(file))
     except (FacefuseError, OwnFailureError, MemoryError):
         raise
     except ImportError as error:

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from xxhash import xxh3_128
 from facefuse.errors import FacefuseError
 from facefuse.io import limits
 from facefuse.io.appearance import NoPicture
+from facefuse.io.pictures_beside import names_beside
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+:")
 
@@ -41,26 +43,37 @@ class SideFile(NamedTuple):
             return hashlib.file_digest(file, xxh3_128).hexdigest()
 
 
+# By how each file was asked for. None is a picture beside the scan, where there is none.
+Found = Mapping[str, SideFile | None]
+
+
 class SideFiles:
     """Looks for the files of one scan, and remembers each in `found`, so that they can be hashed or sent along."""
 
-    def __init__(self, scan: Path, folder: Path | None, found: Mapping[str, SideFile] | None = None) -> None:
+    def __init__(self, scan: Path, folder: Path | None, found: Found | None = None) -> None:
         self.scan, self._folder = scan, folder
         self.found = dict(found or {})
 
     def named(self, path: Path) -> SideFile:
         """A file that the user names, which may lie anywhere."""
         key = f"named {path}"
-        if key not in self.found:
-            self.found[key] = _checked(str(path), path)
-        return self.found[key]
+        file = self.found[key] = self.found.get(key) or _checked(str(path), path)
+        return file
 
     def referred(self, reference: str, by: SideFile | None = None) -> SideFile:
         """A file that the scan names, or that its material file does. It must lie in the dataset's folder."""
         key = f"{by.name if by else ''} refers to {reference}"
-        if key not in self.found:
-            self.found[key] = self._look_for(reference, by.path.parent if by and by.path else self.scan.parent)
-        return self.found[key]
+        start = by.path.parent if by and by.path else self.scan.parent
+        file = self.found[key] = self.found.get(key) or self._look_for(reference, start)
+        return file
+
+    def beside(self) -> SideFile | None:
+        """The picture that has the scan's name, or the name that its database gives it."""
+        if "beside" not in self.found:
+            folder = f"{self.scan.parent}/"
+            name = next((name for name in names_beside(self.scan) if os.path.lexists(folder + name)), None)
+            self.found["beside"] = self._within_limit(repr(name), self.scan.parent / name) if name else None
+        return self.found["beside"]
 
     def _look_for(self, reference: str, start: Path) -> SideFile:
         name = repr(reference[:200])
@@ -68,21 +81,36 @@ class SideFiles:
             return SideFile(name, fault="is a URL, and those are never opened")
         if "\0" in reference:
             return SideFile(name, fault="is no file name")
-        here = Path(os.path.realpath(self.scan.parent))
-        limit = Path(os.path.realpath(self._folder)) if self._folder else here
+        first, *others = _spellings(PureWindowsPath(reference))
+        file = self._within_limit(name, start / first)
+        if file.path:
+            return file
+        return next((other for path in others if (other := self._within_limit(name, start / path)).path), file)
+
+    def _within_limit(self, name: str, path: Path) -> SideFile:
+        here = self.scan.parent.resolve()
+        limit = self._folder.resolve() if self._folder else here
         if not here.is_relative_to(limit):
             limit = here
-        written = PureWindowsPath(reference)
-        # Exporters write paths that hold only on their own machine. The file then travels beside the scan.
-        attempts = [written.as_posix(), written.name] if written.anchor else [written.as_posix()]
-        files = []
-        for attempt in attempts:
-            path = Path(os.path.realpath(start / attempt))
-            if path.is_relative_to(limit):
-                files.append(_checked(name, path))
-            else:
-                files.append(SideFile(name, fault=f"lies outside {limit}, and so is not opened"))
-        return next((file for file in files if file.path), files[0])
+        if not Path(os.path.realpath(path)).is_relative_to(limit):
+            return SideFile(name, fault=f"lies outside {limit}, and so is not opened")
+        # `realpath` gives up at a loop of links. A path that has one does not open, so that is tried as it is written.
+        return _checked(name, path)
+
+
+def _spellings(written: PureWindowsPath) -> list[str]:
+    """The path as written, and as it may have become on the way from the exporter's machine."""
+    folders = [] if written.drive.startswith("\\") else [written.parent.as_posix()]  # never a network share
+    if written.anchor:
+        folders.append(".")
+    names = [
+        written.name,
+        written.name.lower(),
+        written.stem + written.suffix.lower(),
+        written.stem + written.suffix.upper(),
+    ]
+    names += [unicodedata.normalize("NFC", written.name), unicodedata.normalize("NFD", written.name)]
+    return list(dict.fromkeys(f"{folder}/{name}" for folder in folders for name in names))
 
 
 def _checked(name: str, path: Path) -> SideFile:

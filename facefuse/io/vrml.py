@@ -1,17 +1,21 @@
-"""The surfaces in a VRML 1 or 2 file. Other nodes, and references to other files, are passed over."""
+"""The surfaces in a VRML 1 or 2 file. Other nodes, such as those that inline another file, are passed over."""
 
+import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import BinaryIO
 
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
 from facefuse.errors import FacefuseError
-from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.mesh import Mesh, check_indices
 from facefuse.io import limits
-from facefuse.io.meshes import join
+from facefuse.io.meshes import fan_corners, join
+from facefuse.io.paint import PaintedMesh, Texture, as_shades, join_painted
+from facefuse.io.side_files import SideFiles
 from facefuse.io.text import parse_numbers
 
 _STRINGS_AND_COMMENTS = re.compile(rb'"(?:[^"\\]|\\.)*+"|#[^\r\n]*')
@@ -33,24 +37,92 @@ class _Node:
             raise FacefuseError(f"a '{name.decode()}' has {len(values)} numbers, not {len(default)}")
         return values
 
+    @cached_property
+    def points(self) -> Floats:
+        """Several face sets may share them."""
+        return self.numbers(b"point")
+
+    def child(self, kind: bytes) -> "_Node | None":
+        return next((child for child in self.children if child.kind == kind), None)
+
 
 @dataclass
 class _State:
-    """What a VRML 1 node leaves for the nodes after it."""
+    """What a node leaves for the face sets inside it or, in VRML 1, after it."""
 
     matrix: Floats
-    points: Floats
+    coordinates: _Node | None = None
+    texture: _Node | None = None
+    texture_coordinates: _Node | None = None
 
 
 def read_vrml(file: BinaryIO) -> Mesh:
     """Every face set and point set, in its place, as one mesh."""
+    return join(_mesh(node, state) for node, state in _sets_in(file))
+
+
+def vrml_paint(file: BinaryIO) -> PaintedMesh | None:
+    """The same with their colours and texture coordinates. A material goes by the address of its texture."""
+    if not re.search(rb"Texture|Color\s*\{", file.read()):
+        return None
+    return join_painted(_painted(node, state) for node, state in _sets_in(file))
+
+
+def vrml_textures(file: BinaryIO, files: SideFiles) -> dict[str, Texture]:
+    """The texture of each face set, by its address."""
+    addresses = (_address(state.texture) for _, state in _sets_in(file))
+    return {address: Texture(files.referred(address)) for address in addresses if address}
+
+
+def _sets_in(file: BinaryIO) -> Iterator[tuple[_Node, _State]]:
+    file.seek(0)
     version = re.search(rb"#VRML +V([12])", file.read(32))
     if not version:
         raise FacefuseError("it does not start with '#VRML V1.0' or '#VRML V2.0'")
     file.seek(0)
-    root = _parse(_STRINGS_AND_COMMENTS.sub(b" ", file.read()))
+    root = _parse(_STRINGS_AND_COMMENTS.sub(_as_word, file.read()))
     visits = iter(range(_MOST_NODES))
-    return join(_surfaces(root, _State(np.eye(4), np.empty((0, 3))), version[1] == b"1", visits, 0))
+    return _surfaces(root, _State(np.eye(4)), version[1] == b"1", visits, 0)
+
+
+def _as_word(found: re.Match[bytes]) -> bytes:
+    """A comment is dropped. A string is written in hexadecimal, so that nothing in it can pass for VRML."""
+    return b" " if found[0].startswith(b"#") else b' "' + found[0][1:-1].hex().encode() + b" "
+
+
+def _address(texture: _Node | None) -> str:
+    word = texture.fields.get(b"url", texture.fields.get(b"filename", b"")) if texture else b""
+    return os.fsdecode(bytes.fromhex(word[1:].decode())).strip() if word.startswith(b'"') else ""
+
+
+def _mesh(node: _Node, state: _State) -> Mesh:
+    points = state.coordinates.points if state.coordinates else np.empty(0)
+    if len(points) % 3:
+        raise FacefuseError("a list of points does not hold three numbers a point")
+    indices = _indices(node, b"coordIndex")
+    triangles = indices[_fan_corners(indices)]
+    check_indices(triangles, len(points) // 3)
+    return Mesh(points.reshape(-1, 3) @ state.matrix[:3, :3].T + state.matrix[:3, 3], triangles)
+
+
+def _painted(node: _Node, state: _State) -> PaintedMesh:
+    mesh, colours, uv = _mesh(node, state), None, None
+    indices = _indices(node, b"coordIndex")
+    corners = _fan_corners(indices)
+    if state.texture_coordinates and len(pairs := state.texture_coordinates.points.reshape(-1, 2)):
+        own = _indices(node, b"texCoordIndex" if b"texCoordIndex" in node.fields else b"textureCoordIndex")
+        uv = pairs[own[corners] if (own >= 0).any() else mesh.triangles]
+    if (palette := node.child(b"Color")) and len(levels := palette.numbers(b"color").reshape(-1, 3)):
+        own = _indices(node, b"colorIndex")
+        colours = np.full((len(mesh.vertices), 3), np.nan)
+        if node.fields.get(b"colorPerVertex") == b"FALSE":
+            faces = np.cumsum(indices < 0)[corners]
+            colours[mesh.triangles] = as_shades(levels)[own[faces] if len(own) else faces]
+        elif len(own):
+            colours[mesh.triangles] = as_shades(levels)[own[corners]]
+        else:
+            colours[: len(levels)] = as_shades(levels)[: len(colours)]
+    return PaintedMesh(mesh, colours, uv, [_address(state.texture)])
 
 
 def _parse(text: bytes) -> _Node:
@@ -65,7 +137,7 @@ def _parse(text: bytes) -> _Node:
             if token[0] not in named:
                 raise FacefuseError("it has a USE of a node that no DEF has named")
             stack[-1].children.append(named[token[0]])
-        elif token["numbers"]:
+        elif token["numbers"] or token[0].startswith(b'"') or token[0] == b"FALSE":
             stack[-1].fields[word] = token[0]
         elif token[0] == b"{":
             node = _Node(word)
@@ -86,18 +158,21 @@ def _parse(text: bytes) -> _Node:
 
 def _surfaces(
     node: _Node, state: _State, version_1: bool, visits: Iterator[int], depth: int
-) -> Iterator[tuple[Floats, Ints | None]]:
+) -> Iterator[tuple[_Node, _State]]:
     limits.check(next(visits, _MOST_NODES + 1), _MOST_NODES, "nodes")
     limits.check(depth, 4 * limits.NESTING, "levels of nesting")
-    if node.kind == b"Separator" or (not version_1 and node.kind != b"Coordinate"):
-        state = _State(state.matrix, state.points)
+    if node.kind == b"Separator" or (not version_1 and node.kind not in (b"Coordinate", b"TextureCoordinate")):
+        state = replace(state)
     if node.kind in _MOVES:
         state.matrix = state.matrix @ _matrix(node)
     if node.kind in (b"Coordinate", b"Coordinate3"):
-        points = node.numbers(b"point")
-        if len(points) % 3:
-            raise FacefuseError("a list of points does not hold three numbers a point")
-        state.points = points.reshape(-1, 3)
+        state.coordinates = node
+    elif node.kind in (b"TextureCoordinate", b"TextureCoordinate2"):
+        state.texture_coordinates = node
+    elif node.kind == b"Texture2":
+        state.texture = node
+    elif appearance := node.child(b"Appearance"):
+        state.texture = appearance.child(b"ImageTexture")
     children = node.children
     if node.kind == b"LOD":
         children = children[:1]
@@ -107,8 +182,7 @@ def _surfaces(
     for child in children:
         yield from _surfaces(child, state, version_1, visits, depth + 1)
     if node.kind in (b"IndexedFaceSet", b"PointSet"):
-        placed = state.points @ state.matrix[:3, :3].T + state.matrix[:3, 3]
-        yield placed, _fan_triangles(node.numbers(b"coordIndex"))
+        yield node, replace(state)
 
 
 def _matrix(node: _Node) -> Floats:
@@ -128,12 +202,18 @@ def _matrix(node: _Node) -> Floats:
     return matrix
 
 
-def _fan_triangles(numbers: Floats) -> Ints:
-    """Triangles from polygons that each end with -1."""
-    if not ((numbers >= -1) & (numbers < 2**31) & (numbers == np.floor(numbers))).all():
-        raise FacefuseError("a coordIndex holds a number that is not an index")
-    indices = numbers.astype(np.int64)
-    position = np.arange(len(indices))
-    start = np.maximum.accumulate(np.where(indices < 0, position + 1, 0))
-    last = position[position >= start + 2]
-    return np.column_stack([indices[start[last]], indices[last - 1], indices[last]])
+def _indices(node: _Node, name: bytes) -> Ints:
+    try:
+        indices = parse_numbers(node.fields.get(name, b""), np.int64)
+    except FacefuseError:  # some writers print whole numbers with a decimal point
+        indices = node.numbers(name)
+    if not ((indices >= -1) & (indices < 2**31) & (indices == np.floor(indices))).all():
+        raise FacefuseError(f"a {name.decode()} holds a number that is not an index")
+    return indices.astype(np.int64)
+
+
+def _fan_corners(indices: Ints) -> Ints:
+    """(triangles, 3) places in a list of polygons that each end with -1."""
+    ends = np.append(np.flatnonzero(indices < 0), len(indices))
+    starts = np.append(0, ends[:-1] + 1)
+    return fan_corners(ends - starts, starts)

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
 from facefuse.io.meshes import HEAD_BYTES, check_counts, count_marks, join
+from facefuse.io.paint import CHANNEL_NAMES, PaintedMesh, as_shades, unnamed_colours
 from facefuse.io.text import has_lost_decimals
 
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE | re.ASCII)
@@ -28,10 +30,29 @@ class _Layout(NamedTuple):
     axes: list[int]  # the columns of x, y and z
     width: int
     is_plain: bool  # whether the rows hold only numbers, or a header names x, y and z
+    names: Sequence[str] = ()  # of the columns, in lower case, if there is such a header
 
 
 def read_xyz(file: BinaryIO) -> Mesh:
     """A point cloud, from the columns named x, y and z, or else from the first three after any row numbers."""
+    return _read(file)[0]
+
+
+def xyz_paint(file: BinaryIO) -> PaintedMesh:
+    """The cloud with the columns that are named as colours or, if it has no header, that can only be colours."""
+    cloud, rows, layout = _read(file)
+    others = list(range(max(layout.axes) + 1, layout.width))
+    if layout.names:
+        channels = next((names for names in CHANNEL_NAMES if set(names) <= set(layout.names)), ())
+        others = [layout.names.index(name) for name in channels]
+    if len(others) < 3 or not layout.is_plain:
+        return PaintedMesh(cloud)
+    levels = np.loadtxt(rows, delimiter=layout.delimiter, usecols=others, ndmin=2)
+    return PaintedMesh(cloud, as_shades(levels) if layout.names else unnamed_colours(levels))
+
+
+def _read(file: BinaryIO) -> tuple[Mesh, list[str], _Layout]:
+    """The cloud, and the line of each point."""
     check_counts(count_marks(file, b"\n"), 0)
     file.seek(0)
     text = _decode(file.read())
@@ -48,7 +69,7 @@ def read_xyz(file: BinaryIO) -> Mesh:
         points = np.loadtxt(rows, delimiter=layout.delimiter, usecols=layout.axes)
     except ValueError as error:
         raise _bad_line(lines, layout) from error
-    return join([(points, None)])
+    return join([(points, None)]), rows, layout
 
 
 def lists_points(file: BinaryIO, least: int) -> bool:
@@ -90,8 +111,8 @@ def _find_layout(lines: list[str]) -> _Layout | None:
         typical = rows[next(number for number in numeric if counts[number] == usual)]
         width = len(typical)
         start = next(number for number in filled if len(rows[number]) == width and counts[number] >= usual - 1)
-        if named := _named_axes(lines[:start], delimiter, width):
-            return _Layout(delimiter, start, named, width, is_plain=True)
+        if names := _column_names(lines[:start], delimiter, width):
+            return _Layout(delimiter, start, [*map(names.index, "xyz")], width, is_plain=True, names=names)
         columns = [column for column, cell in enumerate(typical) if cell]
         first = int(usual > 3 and _are_numbered(lines[start:], delimiter))
         return _Layout(delimiter, start, columns[first : first + 3], width, is_plain=usual == len(columns))
@@ -103,12 +124,12 @@ def _looks_like_a_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
 
 
-def _named_axes(above: list[str], delimiter: str | None, width: int) -> list[int] | None:
+def _column_names(above: list[str], delimiter: str | None, width: int) -> list[str] | None:
     for line in reversed(above):
         cells = _cells(line.lstrip("#/ "), delimiter)
-        names = [found[1].lower() if (found := _AXIS.fullmatch(cell)) else "" for cell in cells]
+        names = [(found[1] if (found := _AXIS.fullmatch(cell)) else cell).lower() for cell in cells]
         if set(names) >= set("xyz") and len(names) in (width, width - 1):
-            return [names.index(axis) + width - len(names) for axis in "xyz"]  # R gives its row numbers no name
+            return [""] * (width - len(names)) + names  # R gives its row numbers no name
     return None
 
 

@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import struct
 from contextlib import suppress
 from pathlib import Path
@@ -106,6 +107,50 @@ def test_an_obj_with_materials_seams_and_relative_indices_is_one_surface():
     )
     mesh = read("a.obj", text.encode("latin-1")).mesh
     assert (len(mesh.vertices), len(mesh.triangles), trimesh.Trimesh(*mesh).area) == (4, 2, 1)
+
+
+SQUARE = "0 0 0\n1 0 0\n1 1 0\n0 1 0\n"
+OBJ_SQUARE = "".join(f"v {line}\n" for line in SQUARE.splitlines())
+STL_FACET = "facet normal 0 0 -1.#IND outer loop vertex 0 0 0 vertex 1 1E0 0 vertex {} 0 end loop endfacet\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.obj", "\ufeff  " + OBJ_SQUARE.replace("\n", "\r  ") + "f\t1 2 \\\r 3 4 # a quad\r"),
+        ("a.obj", OBJ_SQUARE.replace("1 1 0", "1,0 1,0 0,0 1") + "vn 0 0 1\nf 1//1 2//1 3//1\nf 1/nan 3/nan -1/nan\n"),
+        ("a.off", f"OFF4 2 0\n{SQUARE}\n4 0 1 2 3 255 0 0\n2 0 1\nThe end"),
+        ("a.stl", f"solid vertex 1\n{STL_FACET.format('1 0')}{STL_FACET.format('0 1').upper()}endsolid"),
+    ],
+)
+def test_a_square_as_various_writers_spell_it(name, text):
+    mesh = read(name, text).mesh
+    assert (len(mesh.vertices), len(mesh.triangles), trimesh.Trimesh(*mesh).area) == (4, 2, 1)
+
+
+@pytest.mark.parametrize("mode", [0, 4, 5])
+def test_gltf_nodes_and_modes_agree_with_trimesh(mode):
+    data = BOX.export(file_type="glb")
+    (length,) = struct.unpack_from("<I", data, 12)
+    scene = json.loads(data[20 : 20 + length])
+    scene["meshes"][0]["primitives"][0]["mode"] = mode
+    scene["scenes"] = [{"nodes": [0]}]
+    scene["nodes"] = [
+        {"rotation": [0, 0.6, 0, 0.8], "children": [1]},
+        {"rotation": [0.5, 0.1, -0.5, 0.7], "scale": [1, 2, 3], "translation": [4, 5, 6], "mesh": 0},
+    ]
+    text = json.dumps(scene).encode()
+    data = (
+        b"glTF"
+        + struct.pack("<3I", 2, len(data) - length + len(text), len(text))
+        + b"JSON"
+        + text
+        + data[20 + length :]
+    )
+    (theirs,) = trimesh.load_scene(io.BytesIO(data), "glb", process=False).dump()
+    ours, expected = read("a.glb", data).mesh, weld(theirs.vertices, getattr(theirs, "faces", []))
+    assert np.allclose(ours.vertices, expected.vertices)
+    assert np.array_equal(ours.triangles, expected.triangles)
 
 
 def obj_file(vertices=HEAD.vertices):

@@ -19,8 +19,9 @@ def abs_file(points):
     )
 
 
-def bnt_file(points):
-    planes = np.where(np.isnan(points[..., 2:]), -1e9, np.dstack([points, points[..., :2]]))[::-1].transpose(2, 0, 1)
+def bnt_file(points, uv=None):
+    values = np.dstack([points, points[..., :2] if uv is None else uv])
+    planes = np.where(np.isnan(points[..., 2:]), -1e9, values)[::-1].transpose(2, 0, 1)
     return struct.pack("<HHdH5sI", *points.shape[:2], -1e9, 5, b"a.png", planes.size) + planes.astype("<f8").tobytes()
 
 
