@@ -10,6 +10,8 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 
 from facefuse.versions import source_files, source_hash
 
@@ -23,7 +25,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile with Numba, and again only when the function's module, or one of ours that it imports, has changed.
 
     Where it matters, a kernel indexes with unsigned integers, which spares a check for negative indices, and asserts
-    the width of its arrays, which makes their strides constants.
+    the width of its arrays, which makes their strides constants. It is given the arrays that it fills: making one
+    inside takes longer to compile than a short loop does.
     """
     compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # Numba found no folder that it can write to, so each process compiles for itself
@@ -32,9 +35,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """A part of a kernel, which LLVM must inline: a real call would pass and count references to each array."""
-    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    return numba.njit(**options)(function)
+    """A part of a kernel, which LLVM must inline. It cannot make or return an array, and so counts no references."""
+    # A plain `njit` would compile it anew for each constant that it is called with.
+    return register_jitable(forceinline=True, _nrt=False, **_OPTIONS)(function)
 
 
 def is_cached(function: Any) -> bool:
@@ -52,6 +55,11 @@ class _KernelCache(FunctionCache):
         options = [repr(getattr(numba.config, name)) for name in ("BOUNDSCHECK", "OPT")]
         stamp = source, np.__version__, options
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first import its whole compiler, and SciPy. Machine code that is ready needs only the runtime.
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs only the time to compile again

@@ -10,6 +10,7 @@ from facefuse.arrays import Bools
 from facefuse.datasets.dataset import Source
 from facefuse.faces.diagnosis import why_no_face
 from facefuse.faces.options import LoadOptions
+from facefuse.geometry.mesh import extent_of
 from facefuse.geometry.registration.search import Pose, find_face
 from facefuse.io.scans import Scan
 
@@ -57,9 +58,7 @@ def detect(scan: Scan, source: Source, load_options: LoadOptions) -> Detection:
         pose = find_face(scan.mesh, scan.scales, nose, scan.from_front, scan.any_scale)
     signature = []
     if len(vertices):
-        axes = np.ascontiguousarray(vertices.T)
-        extent = np.concatenate([axes.mean(axis=1), axes.min(axis=1), axes.max(axis=1)]) * scale_of(scan, pose)
-        signature = [len(vertices), *extent.tolist()]
+        signature = [len(vertices), *(extent_of(vertices).ravel() * scale_of(scan, pose)).tolist()]
     if pose is None:
         reason = why_no_face(scan, source, load_options.camera)
         return Detection(NO_FACE, len(vertices), len(triangles), None, signature, reason=reason)

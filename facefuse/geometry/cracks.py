@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facefuse.arrays import Bools, Floats, Ints
+from facefuse.arrays import Floats, Ints
 from facefuse.geometry.mesh import Mesh, number_rows, weld
 from facefuse.geometry.vectors import corners_of
 from facefuse.kernel import kernel
@@ -18,7 +18,9 @@ _GRID_SHIFTS = (0.125, 0.375, 0.625, 0.875)
 def close_cracks(mesh: Mesh) -> Mesh:
     """A welded mesh with the near copies among its border vertices merged. Without any, it is returned as it is."""
     vertices, triangles = mesh
-    border = np.flatnonzero(_on_border(triangles, len(vertices)))
+    unpaired = np.zeros(len(vertices), np.int64)
+    _pair_neighbours(triangles, unpaired)
+    border = np.flatnonzero(unpaired != 0)
     if not len(border):
         return mesh
     sample = triangles[:: max(len(triangles) // 256, 1)]
@@ -56,10 +58,9 @@ def _shortest_edges(mesh: Mesh) -> Floats:
 
 
 @kernel
-def _on_border(triangles: Ints, count: int) -> Bools:
+def _pair_neighbours(triangles: Ints, unpaired: Ints) -> None:
     """Around an inner vertex each neighbour comes twice, so the exclusive or of their numbers is 0."""
     assert triangles.shape[1] == 3
-    unpaired = np.zeros(count, np.int64)
     for t in range(len(triangles)):
         a, b, c = corners_of(triangles, t)
         # Squared, since runs of plain numbers such as 4, 5, 6, 7 cancel too.
@@ -67,4 +68,3 @@ def _on_border(triangles: Ints, count: int) -> Bools:
         unpaired[a] ^= j ^ k
         unpaired[b] ^= i ^ k
         unpaired[c] ^= i ^ j
-    return unpaired != 0

@@ -5,10 +5,14 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from facefuse.arrays import Bools, Floats
+from facefuse.arrays import Bools, Floats, Ints
 from facefuse.geometry import template
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
+from facefuse.kernel import kernel
+
+# A gap is filled at two scales. The wide one has this weight, so it counts only far from what is known.
+_SPREAD_MM, _WIDE_WEIGHT = (2.5, 10.0), 1e-3
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class Grid:
         return template.oval(*self.xy, self.mask_mm) <= 1
 
     @cached_property
+    def nan_outside(self) -> Floats:
+        """0 within the mask and NaN outside it, to add to an image."""
+        return np.where(self.mask, np.float32(0), np.nan)
+
+    @cached_property
     def mean_face(self) -> Floats:
         """The depth of the mean face at each pixel."""
         return template.mean_face(*self.xy)
@@ -48,20 +57,56 @@ class Grid:
         down, across = _filter(rows, sigma_mm, -self.pixel_mm, dy), _filter(columns, sigma_mm, self.pixel_mm, dx)
         return down @ image.astype(np.float32, copy=False) @ across.T
 
-    def spread(self, image: Floats, known: Bools) -> Floats:
-        """Fill the unknown pixels with a mean of the known ones, in which the nearest count most."""
-        pair = np.empty((2, *image.shape), np.float32)
-        pair[0], pair[1] = np.where(known, image, 0), known
-        total, weight = self.smooth(pair, 2.5) + 1e-3 * self.smooth(pair, 10.0)
-        overall = pair[0].sum() / max(pair[1].sum(), 1)
-        return np.where(known, pair[0], (total + 1e-7 * overall) / (weight + 1e-7))
-
     def fill(self, image: Floats) -> Floats:
         """Fill NaN pixels from the mirrored side, shifted to meet the seen ones, and the rest from their neighbours."""
-        unseen, mirrored = np.isnan(image), image[:, ::-1]
-        asymmetry = image - mirrored
-        image = np.where(unseen, mirrored + self.spread(asymmetry, ~np.isnan(asymmetry)), image)
-        return self.spread(image, ~np.isnan(image))
+        filled = image.astype(np.float32, order="C")
+        unseen, mirrored = np.isnan(filled), filled[:, ::-1].copy()
+        from_mirror, asymmetry = unseen & ~np.isnan(mirrored), filled - mirrored
+        self._spread(asymmetry, from_mirror)
+        np.putmask(filled, from_mirror, mirrored + asymmetry)
+        self._spread(filled, np.isnan(filled))
+        return filled
+
+    def _spread(self, image: Floats, wanted: Bools) -> None:
+        """Set the wanted pixels to a mean of those that are not NaN, in which the nearest count most."""
+        if wanted.any():
+            down, across = self._spreading
+            pair = np.empty((2, *image.shape), np.float32)
+            overall = _split_known(image, pair)
+            _weigh_across((down @ pair).reshape(2, len(image), -1), across, overall, np.flatnonzero(wanted), image)
+
+    @cached_property
+    def _spreading(self) -> tuple[Floats, Floats]:
+        """The filters of both scales: those down the image in alternate rows, and those across it side by side."""
+        rows, columns = self.mask.shape
+        down = np.hstack([_filter(rows, sigma_mm, self.pixel_mm, 0) for sigma_mm in _SPREAD_MM])
+        narrow, wide = (_filter(columns, sigma_mm, self.pixel_mm, 0) for sigma_mm in _SPREAD_MM)
+        return down.reshape(2 * rows, rows), np.hstack([narrow, _WIDE_WEIGHT * wide])
+
+
+@kernel
+def _split_known(image: Floats, pair: Floats) -> np.float32:
+    """Write the image with 0 for NaN, and then 1 where it is known. Return the mean of what is known."""
+    total = count = np.float32(0)
+    for i in range(image.shape[0]):
+        for j in range(image.shape[1]):
+            known = image[i, j] == image[i, j]
+            pair[0, i, j] = value = image[i, j] if known else np.float32(0)
+            pair[1, i, j] = weight = np.float32(known)
+            total, count = total + value, count + weight
+    return total / count if count else count
+
+
+@kernel
+def _weigh_across(pair: Floats, across: Floats, overall: float, pixels: Ints, image: Floats) -> None:
+    """Finish filtering the values and their weights at these pixels alone, and divide the one by the other."""
+    assert image.shape[1] == len(across), "the image must have the grid's shape"
+    for n in range(len(pixels)):
+        i, j = np.uint32(pixels[n]) // np.uint32(len(across)), np.uint32(pixels[n]) % np.uint32(len(across))
+        total = weight = np.float32(0)
+        for k in range(across.shape[1]):
+            total, weight = total + pair[0, i, k] * across[j, k], weight + pair[1, i, k] * across[j, k]
+        image[i, j] = (total + 1e-7 * overall) / (weight + 1e-7)
 
 
 @cache

@@ -12,7 +12,7 @@ from facefuse.geometry import head
 from facefuse.geometry.grid import Grid
 from facefuse.geometry.lighting import even_out
 from facefuse.geometry.mesh import Mesh
-from facefuse.geometry.vectors import Vector, corners_of, points_of, squared_distance
+from facefuse.geometry.vectors import Vector, corners_of, larger, points_of, squared_distance
 from facefuse.kernel import inline, kernel
 
 # A pixel this far off the mean face is the neck, a collar or a hand.
@@ -34,7 +34,8 @@ class View:
     @cached_property
     def _layers(self) -> Floats:
         vertices, triangles = self.mesh
-        values = np.column_stack([vertices[:, 2], _mean_edge_lengths(vertices, triangles)])
+        values = np.zeros((len(vertices), 2))
+        _measure_vertices(vertices, triangles, values)
         return self.grid.rasterize(self.mesh, values)
 
     @cached_property
@@ -45,10 +46,8 @@ class View:
     @cached_property
     def on_face(self) -> Bools:
         """Those of the pixels seen that are not clutter."""
-        if not self.seen.any():
-            return self.seen
         offsets = self._layers[0] - self.grid.mean_face
-        middle = np.sort(offsets[self.seen])[self.seen.sum() // 2]
+        middle = np.sort(offsets, axis=None)[np.count_nonzero(self.seen) // 2]  # NaN sorts last
         return np.abs(offsets - middle) <= _CLUTTER_MM
 
     @cached_property
@@ -72,12 +71,14 @@ class View:
         image = np.asarray(kind(self), np.float32)
         if kind in _WITH_OWN_GAPS:
             return image
-        if image.shape != self.seen.shape or not np.isfinite(image[self.grid.mask]).all():
-            raise FacefuseError(
-                f"The image kind '{name}' must give finite values in the shape {self.seen.shape}; "
-                "view.grid.fill fills gaps."
-            )
-        return np.where(self.grid.mask, image, np.nan)
+        if image.shape == self.seen.shape:
+            masked = image + self.grid.nan_outside
+            if np.count_nonzero(np.isfinite(masked)) == np.count_nonzero(self.grid.mask):
+                return masked
+        raise FacefuseError(
+            f"The image kind '{name}' must give finite values in the shape {self.seen.shape}; "
+            "view.grid.fill fills gaps."
+        )
 
 
 def principal_curvatures(depth: Floats, grid: Grid, scale_mm: float) -> tuple[Floats, Floats]:
@@ -151,18 +152,17 @@ APPEARANCE_KINDS = {"grey": "colour", "ir": "ir"}
 
 
 @kernel
-def _mean_edge_lengths(vertices: Floats, triangles: Ints) -> Floats:
-    assert vertices.shape[1] == 3 and triangles.shape[1] == 3
-    lengths, counts = np.zeros(len(vertices)), np.zeros(len(vertices), np.int32)
+def _measure_vertices(vertices: Floats, triangles: Ints, values: Floats) -> None:
+    """Set each vertex's z and the mean length of its edges. Until the end, the first column counts those edges."""
+    assert vertices.shape[1] == 3 and triangles.shape[1] == 3 and values.shape[1] == 2
     for t in range(len(triangles)):
         (i, j, k), (a, b, c) = corners_of(triangles, t), points_of(vertices, triangles, t)
         ab, bc, ca = _distance(a, b), _distance(b, c), _distance(c, a)
         for v, both in (i, ab + ca), (j, ab + bc), (k, bc + ca):
-            lengths[v] += both
-            counts[v] += 2
+            values[v, 0] += 2
+            values[v, 1] += both
     for v in range(len(vertices)):
-        lengths[v] /= max(counts[v], 1)
-    return lengths
+        values[v, 0], values[v, 1] = vertices[v, 2], values[v, 1] / larger(values[v, 0], 1.0)
 
 
 @inline

@@ -51,7 +51,8 @@ def similarities(code: str, others: list[str]) -> Floats:
 
 def nearest_codes(codes: list[str]) -> tuple[Ints, Floats]:
     """For each code, the position of the most similar other one, and their similarity."""
-    nearest, unequal_bits = _nearest(_words(codes))
+    nearest, unequal_bits = np.zeros(len(codes), np.int64), np.full(len(codes), _BITS, np.int64)
+    _find_nearest(_words(codes), nearest, unequal_bits)
     return nearest, _similarity(unequal_bits)
 
 
@@ -81,9 +82,8 @@ def _waves() -> tuple[Ints, Ints]:
 
 
 @kernel
-def _nearest(words: Ints) -> tuple[Ints, Ints]:
+def _find_nearest(words: Ints, nearest: Ints, fewest: Ints) -> None:
     assert words.shape[1] == _WORDS
-    nearest, fewest = np.zeros(len(words), np.int64), np.full(len(words), _BITS, np.int64)
     for i in range(len(words)):
         for j in range(i):
             unequal = 0
@@ -93,7 +93,6 @@ def _nearest(words: Ints) -> tuple[Ints, Ints]:
                 nearest[i], fewest[i] = j, unequal
             if unequal < fewest[j]:
                 nearest[j], fewest[j] = i, unequal
-    return nearest, fewest
 
 
 @inline

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.mesh import Mesh, sampled_normals
 
 RADIUS_MM = 100.0
 POOR_QUALITY = 30.0
@@ -20,13 +20,12 @@ def quality_of(face: Mesh, fit: float) -> float:
     if not len(face.triangles):
         return 0.0
     step = len(face.triangles) // _SAMPLED_TRIANGLES + 1
-    a, b, c = face.vertices[face.triangles[::step].T]
-    normals = np.cross(b - a, c - a)
-    normals *= np.sign(normals[:, 2].sum())
-    sizes, total = np.linalg.norm(normals, axis=1), normals.sum(axis=0)
+    normals = sampled_normals(face, step)
+    sizes, total = np.linalg.norm(normals, axis=0), normals.sum(axis=1)
+    total *= np.sign(total[2])
     coverage = min(step * total[2] / 2 / _WHOLE_FACE_MM2, 1)
     squareness = total[2] / (np.linalg.norm(total) + 1e-9)
     fineness = 1 / (1 + np.median(sizes) / _COARSE_MM**2)
     smoothness = min(np.linalg.norm(total) / (sizes.sum() + 1e-9) / _SMOOTH, 1)
-    likeness = np.sqrt(min(np.nan_to_num(fit, nan=_GOOD_FIT) / _GOOD_FIT, 1))
+    likeness = 1.0 if np.isnan(fit) else np.sqrt(min(fit / _GOOD_FIT, 1))
     return round(float(100 * coverage**2 * squareness**2 * fineness * smoothness * likeness), 1)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
-from facefuse.geometry.mesh import Mesh, grid_triangles, submesh
-from facefuse.geometry.vectors import points_of, squared_distance
-from facefuse.kernel import kernel
+from facefuse.geometry.mesh import Mesh, submesh
+from facefuse.geometry.vectors import larger, row, set_row, squared_distance
+from facefuse.kernel import inline, kernel
 
 # An edge this many times the usual spacing bridges a jump in depth.
 _JUMP = 6.0
@@ -13,7 +13,10 @@ _JUMP = 6.0
 
 def smooth_depth(depth: Floats, pixel_mm: Floats | float) -> Floats:
     """A small bilateral filter: it evens out a sensor's noise and steps, and keeps jumps. NaN is no reading."""
-    return depth + _bilateral_shift(np.pad(depth, 1, constant_values=np.nan), np.zeros(depth.shape) + 4 * pixel_mm)
+    smoothed = np.empty(depth.shape)
+    smoothed[:] = pixel_mm
+    _filter_bilaterally(np.pad(depth, 1, constant_values=np.nan), smoothed)
+    return smoothed
 
 
 def triangulate_grid(points: Floats) -> Mesh:
@@ -22,37 +25,49 @@ def triangulate_grid(points: Floats) -> Mesh:
     across = np.diff(points[:: rows // 100 + 1, :, :2], axis=1)
     spacing = np.hypot(across[..., 0], across[..., 1])
     spacing = spacing[spacing > 0]
-    grid = Mesh(np.ascontiguousarray(points.reshape(-1, 3), np.float64), grid_triangles(rows, columns))
-    return submesh(grid, _is_short(*grid, _JUMP * float(np.median(spacing)) if len(spacing) else 0.0))
+    limit = _JUMP * float(np.median(spacing)) if len(spacing) else 0.0
+    vertices = np.ascontiguousarray(points.reshape(-1, 3), np.float64)
+    triangles = np.empty((2 * rows * columns, 3), np.int32)
+    count = _join_neighbours(vertices, rows, columns, limit, triangles)
+    return submesh(Mesh(vertices, triangles[:count]), np.ones(count, bool))
 
 
 @kernel
-def _bilateral_shift(padded: Floats, widths: Floats) -> Floats:
-    shift = np.empty_like(widths)
-    for row in range(widths.shape[0]):
-        for column in range(widths.shape[1]):
+def _filter_bilaterally(padded: Floats, image: Floats) -> None:
+    """`image` comes with the size of each pixel, and leaves with its depth."""
+    for down in range(image.shape[0]):
+        for across in range(image.shape[1]):
+            depth, width = padded[down + 1, across + 1], 4 * image[down, across]
             total = weights = 0.0
             for i in range(3):
                 for j in range(3):
-                    step = padded[row + i, column + j] - padded[row + 1, column + 1]
+                    step = padded[down + i, across + j] - depth
                     # Within 0.02 of a Gaussian, and much cheaper.
-                    weight = (1 - (step / widths[row, column]) ** 2 / 32) ** 16 * (1 + (i == 1)) * (1 + (j == 1))
-                    if abs(step) < 5 * widths[row, column]:
+                    weight = (1 - (step / width) ** 2 / 32) ** 16 * (1 + (i == 1)) * (1 + (j == 1))
+                    if abs(step) < 5 * width:
                         total, weights = total + weight * step, weights + weight
-            shift[row, column] = total / max(weights, 1.0)
-    return shift
+            image[down, across] = depth + total / larger(weights, 1.0)
 
 
 @kernel
-def _is_short(vertices: Floats, triangles: Ints, limit: float) -> Bools:
-    """Which triangles have no edge over the limit, and no NaN."""
+def _join_neighbours(vertices: Floats, rows: int, columns: int, limit: float, triangles: Ints) -> np.uint64:
+    """List those of `grid_triangles` that have no edge over the limit, and no NaN."""
     assert vertices.shape[1] == 3 and triangles.shape[1] == 3
-    short = np.ones(len(triangles), np.bool_)
-    for t in range(len(triangles)):
-        a, b, c = points_of(vertices, triangles, t)
-        for square in squared_distance(a, b), squared_distance(b, c), squared_distance(c, a):
-            short[t] &= square < limit * limit
-    return short
+    count = np.uint64(0)
+    for down in range(rows - 1):
+        for a in range(down * columns, (down + 1) * columns - 1):
+            b, c, d = a + 1, a + columns, a + columns + 1
+            diagonal = _is_short(vertices, b, c, limit)
+            set_row(triangles, count, (a, c, b))
+            count += np.uint64(diagonal & _is_short(vertices, a, b, limit) & _is_short(vertices, a, c, limit))
+            set_row(triangles, count, (b, c, d))
+            count += np.uint64(diagonal & _is_short(vertices, d, b, limit) & _is_short(vertices, d, c, limit))
+    return count
+
+
+@inline
+def _is_short(vertices: Floats, a: int, b: int, limit: float) -> bool:
+    return squared_distance(row(vertices, a), row(vertices, b)) < limit * limit
 
 
 def triangulate_cloud(points: Floats) -> Mesh:
@@ -69,8 +84,9 @@ def triangulate_cloud(points: Floats) -> Mesh:
     except (QhullError, ValueError):  # fewer than three points, or all in a line
         return Mesh(points, np.empty((0, 3), np.int32))
     mesh = Mesh(np.ascontiguousarray(points), np.ascontiguousarray(triangles))
-    spacing = np.median(np.linalg.norm(points[triangles[:, 0]] - points[triangles[:, 1]], axis=1))
-    return submesh(mesh, _is_short(*mesh, max(0.7 * _JUMP * float(spacing), 14.0)))
+    edges = points.take(triangles, axis=0) - points.take(np.roll(triangles, -1, axis=1), axis=0)
+    lengths = np.sqrt(np.einsum("tex,tex->et", edges, edges, order="C"))
+    return submesh(mesh, lengths.max(axis=0) < max(0.7 * _JUMP * float(np.median(lengths[0])), 14.0))
 
 
 def _occluded(points: Floats) -> Bools:

@@ -11,7 +11,8 @@ Vector = tuple[float, float, float]
 @inline
 def row(array: Floats, index: int, first: int = 0) -> Vector:
     """Three values along a row, from column `first`."""
-    return array[index, first], array[index, first + 1], array[index, first + 2]
+    at = np.uint64(index)
+    return array[at, first], array[at, first + 1], array[at, first + 2]
 
 
 @inline
@@ -43,6 +44,12 @@ def points_of(vertices: Floats, triangles: Ints, index: int) -> tuple[Vector, Ve
 def larger(a: float, b: float) -> float:
     """One instruction, where `max` takes several to deal with NaN."""
     return a if a > b else b
+
+
+@inline
+def smaller(a: float, b: float) -> float:
+    """As `larger`, for `min`."""
+    return a if a < b else b
 
 
 @inline

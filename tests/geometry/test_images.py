@@ -6,6 +6,7 @@ from facefuse.geometry import head
 from facefuse.geometry.grid import Grid
 from facefuse.geometry.images import IMAGE_KINDS, View, principal_curvatures
 from facefuse.geometry.mesh import Mesh, submesh, triangles_among
+from facefuse.geometry.raster import rasterize
 from facefuse.geometry.registration.search import crop, find_face
 from facefuse.geometry.template import mean_mesh
 from facefuse.geometry.triangulate import triangulate_grid
@@ -61,3 +62,25 @@ def test_an_unseen_side_comes_from_the_other():
     np.testing.assert_allclose(filled["ri"], full["ri"], atol=0.1)
     assert np.abs(filled["head"] - full["head"])[head.MASK].mean() < 0.3
     assert all((np.isnan(filled[kind]) == np.isnan(full[kind])).all() for kind in full)
+
+
+def test_gaps_are_filled_from_the_mirror_and_then_by_two_gaussians():
+    def spread(image):
+        known = ~np.isnan(image)
+        total, weight = (GRID.smooth(a, 2.5) + 1e-3 * GRID.smooth(a, 10) for a in (np.nan_to_num(image), known))
+        return np.where(known, image, (total + 1e-7 * np.nanmean(image)) / (weight + 1e-7))
+
+    image = np.random.default_rng(0).normal(size=GRID.mask.shape)
+    image[5:20, :12] = image[30:] = np.nan
+    mirrored = image[:, ::-1]
+    expected = spread(np.where(np.isnan(image), mirrored + spread(image - mirrored), image))
+    np.testing.assert_allclose(GRID.fill(image), expected, atol=1e-5)
+
+
+def test_the_foremost_of_many_layers_is_drawn():
+    depths = np.random.default_rng(0).permutation(40).astype(float)
+    x, y = np.tile([-1.0, 90, -1], 40), np.tile([-1.0, -1, 90], 40)
+    values, triangles = np.column_stack([depths.repeat(3), x]), np.arange(120, dtype=np.int32).reshape(-1, 3)
+    depth, columns = rasterize(x, y, values, triangles, (20, 30))
+    np.testing.assert_allclose(depth, 39)
+    np.testing.assert_allclose(columns, np.indices((20, 30))[1], atol=1e-9)

@@ -2,13 +2,17 @@
 
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
+import numpy as np
 import pytest
 from numba.core.caching import _CacheLocator
 
 from facefuse import versions
+from facefuse.geometry.mesh import number_rows
 from facefuse.kernel import is_cached
 from tests.support import ROOT
 
@@ -70,3 +74,13 @@ def test_a_kernel_runs_with_nowhere_to_keep_it(package, monkeypatch, allowed):
 
     monkeypatch.setattr(_CacheLocator, "ensure_cache_path", refuse)
     assert was_compiled() and was_compiled()
+
+
+def test_a_compiled_kernel_loads_without_the_compiler():
+    script = (
+        "import sys, numpy as np; from facefuse.geometry.mesh import number_rows\n"
+        "print(number_rows(np.eye(3, dtype=int)[[1, 0, 1]]), 'scipy.linalg' in sys.modules)"
+    )
+    number_rows(np.eye(3, dtype=int))
+    run = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert run.stdout == "[0 1 0] False\n", run.stderr

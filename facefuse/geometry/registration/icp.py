@@ -19,7 +19,7 @@ _ROW, _COLUMN = 90, 76
 _ROWS, _COLUMNS = 204, 153
 # The kernel's workspace has a column for each patch in reach, and these rows. With one fixed width, LLVM can tell that
 # the rows do not overlap, and works on many patches at once.
-_POINT, _NORMAL, _RELIEF, _AREA = 0, 3, 6, 9  # the fields of `Source`
+_POINT, _NORMAL, _RELIEF, _AREA = 0, 3, 6, 9  # the columns of a `Source`
 _CELL, _PLANE, _OFFSET, _TRUST = 10, 11, 14, 15  # of the target behind the patch
 _TERMS, _HEIGHT = 16, 24  # the weighted Jacobian (3 turns, 3 shifts and the growth) and gap
 _GROWTH, _GAP = 6, 7
@@ -33,21 +33,18 @@ _Frame = tuple[Vector, Vector, Vector, Vector]  # the rows that turn a vector in
 class Source(NamedTuple):
     """The patches of a scan, as ICP needs them."""
 
-    points: Floats
-    normals: Floats
-    relief: Floats  # the normal less the mean of those around it
-    areas: Floats
+    # For each patch: its point, its normal, its relief (the normal less the mean of those around it) and its area.
+    table: Floats
 
     @classmethod
     def from_patches(cls, patches: Patches, with_relief: bool = True) -> "Source":
         """Without relief, which is slow to compute, poses are refined alike but score 0."""
         relief = _relief(patches, patches.points) if with_relief else np.zeros_like(patches.points)
-        return cls(patches.points, patches.normals, relief, patches.areas)
+        return cls(np.column_stack([patches.points, patches.normals, relief, patches.areas]))
 
     def larger_than(self, area_mm2: float) -> "Source":
         """Only the patches above this area."""
-        large = self.areas > area_mm2
-        return Source(*(values[large] for values in self))
+        return Source(self.table.compress(self.table[:, _AREA] > area_mm2, axis=0))
 
 
 class Target(NamedTuple):
@@ -109,7 +106,8 @@ def _refined(
 ) -> tuple[Floats, Floats]:
     poses, sizes = np.array(poses, np.float64), sizes_of(poses)
     poses[:, :, :3] /= sizes[:, None, None]
-    sums = _fit(np.column_stack(source), poses, sizes, np.array(widths_mm, np.float64), target.table, resize)
+    work, system, sums = np.empty((_HEIGHT, _WIDTH), np.float32), np.empty((_GAP, _GAP + 1)), np.empty((len(poses), 5))
+    _fit(source.table, target.table, np.array(widths_mm, np.float64), resize, work, system, poses, sizes, sums)
     poses[:, :, :3] *= sizes[:, None, None]
     return poses, sums
 
@@ -120,11 +118,19 @@ def _relief(patches: Patches, centres: Floats) -> Floats:
 
 
 @kernel
-def _fit(rows: Floats, poses: Floats, sizes: Floats, widths: Floats, table: Floats, resize: bool) -> Floats:
-    """Change each pose and size in place. Return its matched and missed area, and three sums of products of relief."""
-    assert rows.shape[1] == 10 and table.shape[1] == 8
-    sums, system = np.empty((len(poses), 5)), np.empty((_GAP, _GAP + 1))
-    work = np.empty((_HEIGHT, _WIDTH), np.float32)
+def _fit(
+    rows: Floats,
+    table: Floats,
+    widths: Floats,
+    resize: bool,
+    work: Floats,
+    system: Floats,
+    poses: Floats,
+    sizes: Floats,
+    sums: Floats,
+) -> None:
+    """Change each pose and size in place. Its sums are the matched and missed area, and three products of relief."""
+    assert rows.shape[1] == 10 and table.shape[1] == 8 and work.shape[1] == _WIDTH
     for p in range(len(poses)):
         pose, origin = poses[p], (poses[p, 0, 3], poses[p, 1, 3], poses[p, 2, 3])
         count = _take_in_reach(rows, pose, origin, sizes[p], work)
@@ -140,9 +146,7 @@ def _fit(rows: Floats, poses: Floats, sizes: Floats, widths: Floats, table: Floa
                     growth = 1 + min(max(system[_GROWTH, _GAP], -_FASTEST_GROWTH), _FASTEST_GROWTH)
                     sizes[p] *= growth
                     _shrink(work, count, _F(growth))
-        for k, total in enumerate(_score(work, count, frame, table)):
-            sums[p, k] = total
-    return sums
+        sums[p, 0], sums[p, 1], sums[p, 2], sums[p, 3], sums[p, 4] = _score(work, count, frame, table)
 
 
 @inline
@@ -210,8 +214,8 @@ def _normal_equations(work: Floats, count: int, frame: _Frame, width: float, res
         terms = (*cross(point, plane), *plane, work[_OFFSET, i], gap)
         for k in range(8):
             work[_TERMS + k, i] = root_weight * terms[k]
-    for a in range(_GAP):
-        for b in range(a, _GAP + 1):
+    for a in range(system.shape[0]):
+        for b in range(a, system.shape[1]):
             total = _F(0)
             if resize or (a != _GROWTH and b != _GROWTH):
                 for i in range(count):
@@ -237,12 +241,12 @@ def _solve(system: Floats) -> None:
     """Solve damped normal equations, given as an upper triangle and a last column, into that column."""
     for a in range(_GAP):
         system[a, a] += _DAMPING[a]
-    for a in range(_GAP):
+    for a in range(len(system)):
         for b in range(a + 1, _GAP):
             factor = system[a, b] / system[a, a]
             for k in range(b, _GAP + 1):
                 system[b, k] -= factor * system[a, k]
-    for a in range(_GAP - 1, -1, -1):
+    for a in range(len(system) - 1, -1, -1):
         for b in range(a + 1, _GAP):
             system[a, _GAP] -= system[a, b] * system[b, _GAP]
         system[a, _GAP] /= system[a, a]

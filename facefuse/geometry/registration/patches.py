@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats, Ints
+from facefuse.arrays import Bools, Floats, Ints
 from facefuse.geometry.mesh import Mesh, number_rows
 from facefuse.geometry.vectors import Vector, dot, larger, minus, normal_of, plus, points_of, row, set_row, times
 from facefuse.kernel import inline, kernel
 
 # No triangle of a face is this long; a wall's may be.
 _LONGEST_EDGE_MM = 60.0
+_TRIANGLES_AT_ONCE = 1 << 17  # which bounds the memory to work in
 
 
 class Patches(NamedTuple):
@@ -31,10 +32,13 @@ class Patches(NamedTuple):
 
     def near(self, centres: Floats, radius_mm: float) -> "Patches":
         """The patches within a radius of any of the centres."""
-        own, theirs = np.square(self.points).sum(axis=1), np.square(centres).sum(axis=1)
+        own, theirs = np.einsum("ij,ij->i", self.points, self.points), np.square(centres).sum(axis=1)
         squares = own - 2 * centres @ self.points.T + theirs[:, None]
-        keep = (squares < radius_mm**2).any(axis=0)
-        return Patches(self.points[keep], self.vectors[keep])
+        return self.among((squares < radius_mm**2).any(axis=0))
+
+    def among(self, chosen: Bools) -> "Patches":
+        """Only the chosen patches."""
+        return Patches(self.points.compress(chosen, axis=0), self.vectors.compress(chosen, axis=0))
 
     def turned(self, rotation: Floats) -> "Patches":
         """The patches rotated about the origin."""
@@ -43,39 +47,66 @@ class Patches(NamedTuple):
 
 def sample(mesh: Mesh, cell_mm: float) -> Patches:
     """A patch for each cube of a grid that is in sight from +z. Normals point that way, whatever the winding."""
-    points, vectors, long, cuts = _merge_short(*mesh, cell_mm)
-    if len(long):
-        more_points, more_vectors = _split_long(mesh.vertices, mesh.triangles[long], cuts)
-        points, vectors = np.r_[points, more_points], np.r_[vectors, more_vectors]
-    points, vectors = pool(Patches(points, vectors), cell_mm)
-    columns = number_rows(np.floor(points * (1 / cell_mm, 1 / cell_mm, 0)).astype(np.int64))
-    front = np.full(len(points), -np.inf)
-    np.maximum.at(front, columns, points[:, 2])
-    in_sight = points[:, 2] > front[columns] - 2.5 * cell_mm
-    return Patches(points[in_sight], vectors[in_sight])
+    pieces = [Patches(*np.empty((2, 0, 3)))]
+    for start in range(0, len(mesh.triangles), _TRIANGLES_AT_ONCE):
+        pieces += _pieces(Mesh(mesh.vertices, mesh.triangles[start : start + _TRIANGLES_AT_ONCE]), cell_mm)
+    patches = pool(Patches(*map(np.concatenate, zip(*pieces, strict=True))), cell_mm)
+    return patches.among(depths_behind(patches.points, cell_mm)[1] < 2.5 * cell_mm)
 
 
 def pool(patches: Patches, cell_mm: float) -> Patches:
     """Merge the patches in each cube of a grid, and drop the slivers."""
-    cells = number_rows(np.floor(patches.points * (1 / cell_mm)).astype(np.int64))
-    pooled = Patches(*_sum_cells(patches.points, patches.vectors, cells, int(cells.max(initial=-1)) + 1))
-    large = pooled.areas > 0.15 * cell_mm**2
-    return Patches(pooled.points[large], pooled.vectors[large])
+    cells = number_rows(_cubes(patches.points, cell_mm))
+    count = int(cells.max(initial=-1)) + 1
+    points, vectors = np.zeros((2, count, 3))
+    count = _sum_cells(*patches, cells, 0.15 * cell_mm**2, points, vectors, np.zeros(count))
+    return Patches(points[:count], vectors[:count])
+
+
+def depths_behind(points: Floats, square_mm: float) -> tuple[Ints, Floats]:
+    """The square of the view that each point is in, and how far it lies behind the foremost point there."""
+    cubes = _cubes(points, square_mm)
+    cubes[:, 2] = 0
+    squares, front = number_rows(cubes), np.full(len(points), -np.inf)
+    np.maximum.at(front, squares, points[:, 2])
+    return squares, front.take(squares) - points[:, 2]
+
+
+def _cubes(points: Floats, cell_mm: float) -> Ints:
+    scaled = points * (1 / cell_mm)
+    return np.floor(scaled, out=scaled).astype(np.int64)
+
+
+def _pieces(mesh: Mesh, cell_mm: float) -> list[Patches]:
+    """The surface in pieces that are no larger than two cells: those of its short triangles, and of its long ones."""
+    points, vectors = np.empty((2, len(mesh.triangles), 3))
+    long, cuts = np.empty((2, len(mesh.triangles)), np.int64)
+    runs, count = _merge_short(*mesh, cell_mm, points, vectors, np.empty(len(points)), long, cuts)
+    long, cuts = long[:count], cuts[:count]
+    spread = Patches(*np.empty((2, cuts @ (cuts + 1) // 2, 3)))
+    _split_long(*mesh, long, cuts, *spread)
+    return [Patches(points[:runs].copy(), vectors[:runs].copy()), spread]
 
 
 @kernel
-def _merge_short(vertices: Floats, triangles: Ints, cell_mm: float) -> tuple[Floats, Floats, Ints, Ints]:
-    """A patch for each run of short triangles in one cell, which in a scanner's order is several.
+def _merge_short(
+    vertices: Floats,
+    triangles: Ints,
+    cell_mm: float,
+    points: Floats,
+    vectors: Floats,
+    areas: Floats,
+    long: Ints,
+    cuts: Ints,
+) -> tuple[int, int]:
+    """List a patch for each run of short triangles in one cell, which in a scanner's order is several.
 
-    Also the triangles that are too long for that, and how many times to cut the sides of each.
+    Also list the triangles that are too long for that, and how many times to cut the sides of each. Count both.
     """
-    assert vertices.shape[1] == 3 and triangles.shape[1] == 3
-    count = len(triangles)
-    points, vectors, areas = np.empty((count + 1, 3)), np.empty((count + 1, 3)), np.empty(count + 1)
-    long, cuts = np.empty(count, np.int32), np.empty(count, np.int32)
-    n, m, last_cell = np.uint64(0), 0, np.nan
+    assert vertices.shape[1] == 3 and triangles.shape[1] == 3 and points.shape[1] == 3 and vectors.shape[1] == 3
+    runs, m, last_cell = 0, 0, np.nan
     area, point_sum, vector_sum = 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
-    for t in range(count):
+    for t in range(len(triangles)):
         a, b, c = points_of(vertices, triangles, t)
         (ux, uy, uz), (vx, vy, vz) = minus(b, a), minus(c, a)
         reach = larger(larger(larger(abs(ux), abs(uy)), larger(abs(uz), abs(vx))), larger(abs(vy), abs(vz)))
@@ -87,36 +118,32 @@ def _merge_short(vertices: Floats, triangles: Ints, cell_mm: float) -> tuple[Flo
         point, vector = times(1 / 3, plus(a, plus(b, c))), _facing_vector(a, b, c)
         x, y, z = times(1 / cell_mm, point)
         cell = np.floor(x) + 4096 * np.floor(y) + 4096**2 * np.floor(z)
-        if cell != last_cell:
-            n, last_cell = n + np.uint64(1), cell
-            area, point_sum, vector_sum = 0.0, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+        # A new run starts from nothing. A branch here could not be predicted.
+        carried, runs, last_cell = np.float64(cell == last_cell), runs + (cell != last_cell), cell
         piece = np.sqrt(dot(vector, vector)) + 1e-12
-        area, point_sum, vector_sum = area + piece, plus(point_sum, times(piece, point)), plus(vector_sum, vector)
+        area, vector_sum = carried * area + piece, plus(times(carried, vector_sum), vector)
+        point_sum = plus(times(carried, point_sum), times(piece, point))
+        n = np.uint64(runs - 1)
         areas[n] = area
         set_row(points, n, point_sum)
         set_row(vectors, n, vector_sum)
-    last = np.int64(n) + 1
-    for k in range(1, last):
+    for k in range(runs):
         set_row(points, k, times(1 / areas[k], row(points, k)))
-    return points[1:last], vectors[1:last], long[:m], cuts[:m]
+    return runs, m
 
 
 @kernel
-def _split_long(vertices: Floats, triangles: Ints, cuts: Ints) -> tuple[Floats, Floats]:
-    """Points spread over each triangle, each with its share of the area."""
-    total = n = 0
-    for cut in cuts:
-        total += cut * (cut + 1) // 2
-    points, vectors = np.empty((total, 3)), np.empty((total, 3))
-    for t, cut in enumerate(cuts):
-        a, b, c = points_of(vertices, triangles, t)
+def _split_long(vertices: Floats, triangles: Ints, long: Ints, cuts: Ints, points: Floats, vectors: Floats) -> None:
+    """Spread points over each long triangle, each with its share of the area."""
+    n = 0
+    for m in range(len(long)):
+        (a, b, c), cut = points_of(vertices, triangles, long[m]), cuts[m]
         for i in range(cut):
             for j in range(cut - i):
                 offset = plus(times((i + 1 / 3) / cut, minus(b, a)), times((j + 1 / 3) / cut, minus(c, a)))
                 set_row(points, n, plus(a, offset))
                 set_row(vectors, n, times(2 / (cut * (cut + 1)), _facing_vector(a, b, c)))
                 n += 1
-    return points, vectors
 
 
 @inline
@@ -127,15 +154,21 @@ def _facing_vector(a: Vector, b: Vector, c: Vector) -> Vector:
 
 
 @kernel
-def _sum_cells(points: Floats, vectors: Floats, cells: Ints, count: int) -> tuple[Floats, Floats]:
-    assert points.shape[1] == 3 and vectors.shape[1] == 3
-    centres, sums, areas = np.zeros((count, 3)), np.zeros((count, 3)), np.full(count, 1e-12)
+def _sum_cells(
+    points: Floats, vectors: Floats, cells: Ints, least_area: float, centres: Floats, sums: Floats, areas: Floats
+) -> np.uint64:
+    """Add each patch to its cell, then move the cells that are large enough to the front, and count them."""
+    assert points.shape[1] == 3 and vectors.shape[1] == 3 and centres.shape[1] == 3 and sums.shape[1] == 3
     for i in range(len(points)):
-        cell, vector = np.uint32(cells[i]), row(vectors, i)
+        cell, vector = np.uint64(cells[i]), row(vectors, i)
         area = np.sqrt(dot(vector, vector))
         areas[cell] += area
         set_row(centres, cell, plus(row(centres, cell), times(area, row(points, i))))
         set_row(sums, cell, plus(row(sums, cell), vector))
-    for i in range(count):
-        set_row(centres, i, times(1 / areas[i], row(centres, i)))
-    return centres, sums
+    count = np.uint64(0)
+    for i in range(len(areas)):
+        vector = row(sums, i)
+        set_row(centres, count, times(1 / areas[i], row(centres, i)))
+        set_row(sums, count, vector)
+        count += np.uint64(dot(vector, vector) > least_area * least_area)
+    return count

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Bools, Floats
-from facefuse.geometry.mesh import Mesh, submesh, triangles_among
+from facefuse.geometry.mesh import Mesh, sampled_normals, submesh, triangles_among
 from facefuse.geometry.registration import icp
 from facefuse.geometry.registration.patches import sample
 from facefuse.geometry.registration.sweep import Sweep
@@ -72,30 +72,27 @@ def find_face(
 def crop(scan: Mesh, pose: Pose, radius_mm: float) -> Mesh:
     """The surface within a radius of the nose, turned frontal, with the nose at the origin, wound outwards."""
     matrix = np.ascontiguousarray(pose.scale * pose.rotation.T)
-    vertices, near = _moved(scan.vertices, matrix, pose.origin @ pose.rotation, float(radius_mm))
+    vertices, near = np.empty(scan.vertices.shape), np.empty(len(scan.vertices), bool)
+    _move(scan.vertices, matrix, pose.origin @ pose.rotation, float(radius_mm), vertices, near)
     if not len(scan.triangles):
         # A cloud is joined up as the scanner saw it, or from the front if the face does not look that way.
         view = pose.rotation if pose.rotation[2, 2] > 0.35 else np.eye(3)
         points, triangles = triangulate_cloud(vertices[near] @ view.T)
         return Mesh(points @ view, triangles)
-    vertices, triangles = submesh(Mesh(vertices, scan.triangles), triangles_among(scan.triangles, near))
-    some = triangles[:: max(len(triangles) // 500, 1)]
-    a, b, c = vertices[some.T]
-    inwards = np.sign(np.cross(b - a, c - a)[:, 2]).sum() < 0
-    return Mesh(vertices, np.ascontiguousarray(triangles[:, ::-1]) if inwards else triangles)
+    face = submesh(Mesh(vertices, scan.triangles), triangles_among(scan.triangles, near))
+    inwards = np.sign(sampled_normals(face, max(len(face.triangles) // 500, 1))[2]).sum() < 0
+    return Mesh(face.vertices, np.ascontiguousarray(face.triangles[:, ::-1])) if inwards else face
 
 
 @kernel
-def _moved(vertices: Floats, matrix: Floats, shift: Floats, radius: float) -> tuple[Floats, Bools]:
+def _move(vertices: Floats, matrix: Floats, shift: Floats, radius: float, moved: Floats, near: Bools) -> None:
     """`matrix @ vertex - shift` for each vertex, and whether that is within the radius."""
-    assert vertices.shape[1] == 3
-    moved, near = np.empty((len(vertices), 3)), np.empty(len(vertices), np.bool_)
+    assert vertices.shape[1] == 3 and moved.shape[1] == 3
     rows, offset = (row(matrix, 0), row(matrix, 1), row(matrix, 2)), (shift[0], shift[1], shift[2])
     for v in range(len(vertices)):
         point = minus(applied(rows, row(vertices, v)), offset)
         set_row(moved, v, point)
         near[v] = dot(point, point) < radius * radius
-    return moved, near
 
 
 def _to_life_size(scan: Mesh, fit: Fit) -> Pose:
@@ -113,10 +110,10 @@ def _polished(scan: Mesh, fit: Fit) -> Pose:
     source = icp.Source.from_patches(patches, with_relief=False)
     (correction,), _ = icp.refine(source, brow_and_nose(), size * np.eye(3, 4)[None], (8,) * 8)
     turning, shift = correction[:, :3] / size, correction[:, 3]
-    points = (patches.points - shift) @ turning
     # The tip is the foremost spot near the mean face's own.
-    near = points[np.linalg.norm(points, axis=1) < 25]
+    near = (patches.near(shift[None], 25.0).points - shift) @ turning
     ahead = near[:, 2] - (near[:, 0] ** 2 + near[:, 1] ** 2) / 80
-    tip = np.average(near, axis=0, weights=np.exp(ahead - ahead.max())) if len(near) else np.zeros(3)
+    weights = np.exp(ahead - ahead.max(initial=-np.inf))
+    tip = weights @ near / weights.sum() if len(near) else np.zeros(3)
     rotation, origin = pose.rotation @ turning, pose.origin + pose.rotation @ shift
     return Pose(pose.scale, rotation, origin, origin + rotation @ tip, pose.fit)

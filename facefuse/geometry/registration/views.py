@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats
-from facefuse.geometry.mesh import Mesh, number_rows, submesh, triangles_among
+from facefuse.geometry.mesh import Mesh, submesh, triangles_among
 from facefuse.geometry.raster import rasterize
 from facefuse.geometry.registration import icp
 from facefuse.geometry.registration.noses import Noses
-from facefuse.geometry.registration.patches import Patches, sample
+from facefuse.geometry.registration.patches import Patches, depths_behind, sample
 from facefuse.geometry.registration.targets import whole_face
 from facefuse.geometry.rotations import turn
 from facefuse.geometry.triangulate import triangulate_cloud, triangulate_grid
@@ -35,6 +35,7 @@ _ANY_WAY_UP = np.array(
 _ROUGH_MM, _FINE_MM = (20, 14, 10, 8), (8,) * 4 + (6,) * 8
 # Beyond these sizes, the patches are too coarse or too fine for the score to mean the same.
 _SIZES = (0.62, 1.45)
+_SAME_PLACE_MM, _SAME_POSE_DEGREES = 15.0, 25.0
 
 
 class Fit(NamedTuple):
@@ -50,6 +51,12 @@ class Fit(NamedTuple):
         """The same fit, if a unit of the scan is this many millimetres."""
         factor = scale / self.scale
         return self._replace(scale=scale, origin=self.origin * factor, size=self.size * factor)
+
+    def agrees_with(self, other: "Fit") -> bool:
+        """Whether both put the face at one scale, and in nearly the same place and pose."""
+        cosine = (np.trace(self.rotation.T @ other.rotation) - 1) / 2
+        is_near = np.linalg.norm(self.origin - other.origin) < _SAME_PLACE_MM
+        return bool(self.scale == other.scale and is_near and cosine > np.cos(np.radians(_SAME_POSE_DEGREES)))
 
 
 class View:
@@ -88,7 +95,7 @@ class View:
         if not self.is_scene:
             return self
         nearest = np.argpartition(-self._patches.points[:, 2], _FOREGROUND)[:_FOREGROUND]
-        return View(Patches(*(values[nearest] for values in self._patches)), self._scale, self._turning)
+        return View(Patches(*(values.take(nearest, axis=0) for values in self._patches)), self._scale, self._turning)
 
     def rolled(self, degrees: float) -> "View":
         """The same surface another way up."""
@@ -186,10 +193,8 @@ def _in_sight(mesh: Mesh) -> Mesh:
 
 def _thinned(points: Floats) -> Floats:
     """The foremost point in each small square of the view."""
-    squares = number_rows(np.floor(points * (1 / _PIXEL_MM, 1 / _PIXEL_MM, 0)).astype(np.int64))
-    front = np.full(len(points), -np.inf)
-    np.maximum.at(front, squares, points[:, 2])
-    foremost = np.flatnonzero(points[:, 2] == front[squares])
+    squares, behind = depths_behind(points, _PIXEL_MM)
+    foremost = np.flatnonzero(behind == 0)
     return points[foremost[np.unique(squares[foremost], return_index=True)[1]]]
 
 

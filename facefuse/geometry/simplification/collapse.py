@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats, Ints
+from facefuse.arrays import Bools, Floats, Ints
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.simplification.quadrics import BORDER, NORMAL, WIDTH, XX, XY, B, C, least_points, quadrics_of
 from facefuse.geometry.vectors import Vector, corners_of, dot, normal_of, row, set_row
@@ -47,10 +47,27 @@ def decimate(state: Decimation, target: int) -> Decimation:
     before = np.inf
     while target + 1 < len(triangles) < before:
         before = len(triangles)
-        surface = _Surface(vertices.copy(), quadrics, *_fans(triangles, len(vertices)))
+        surface = _surface_of(vertices, triangles, quadrics)
         _remove(surface, len(triangles) - target)
-        vertices, triangles, quadrics = _remains(surface.vertices, surface.corners, quadrics)
-    return Decimation(Mesh(_settled(vertices, least_points(vertices, quadrics), triangles), triangles), quadrics)
+        vertices, triangles, quadrics = _remains(surface)
+    points = least_points(vertices, quadrics)
+    _hold_back(points, vertices, triangles, np.zeros(len(vertices), bool))
+    return Decimation(Mesh(points, triangles), quadrics)
+
+
+def _surface_of(vertices: Floats, triangles: Ints, quadrics: Floats) -> _Surface:
+    corners, spans = np.empty(6 * len(triangles), np.uint32), np.zeros((len(vertices) + 1, 2), np.uint32)
+    fans = np.empty(3 * len(triangles) + _WIDEST_FAN * len(vertices), np.uint32)  # room for every vertex to merge once
+    _list_fans(triangles, corners, fans, spans)
+    return _Surface(vertices.copy(), quadrics, corners, fans, spans)
+
+
+def _remains(surface: _Surface) -> tuple[Floats, Ints, Floats]:
+    """The vertices, triangles and quadrics that are left, in their old order."""
+    vertices, quadrics, corners, _, _ = surface
+    triangles, numbers = np.empty((len(corners) // 6, 3), np.int32), np.zeros(len(vertices), np.int32)
+    n, m = _pack(vertices, quadrics, corners, triangles, numbers, np.empty(len(vertices), np.uint32))
+    return vertices[:n], triangles[:m], quadrics[:n]
 
 
 def _remove(surface: _Surface, excess: int) -> None:
@@ -60,7 +77,8 @@ def _remove(surface: _Surface, excess: int) -> None:
     partners = np.arange(count, dtype=np.uint32)  # the vertex itself, or one that has gone, marks a stale offer
     floors = np.zeros(count, np.uint64)  # its edges that rank below this were refused
     state = *surface, costs, partners, floors
-    _cheap_offers(*state, 0.0)
+    cheap, stale = np.empty((2, count), np.uint32)
+    _list_cheap_offers(*state, 0.0, cheap, stale)
     stalls = 0
     while excess > 1 and stalls < _STALLS:
         # A collapse removes two triangles, and many offers go stale. The bulk is taken in the order of memory, which
@@ -70,34 +88,34 @@ def _remove(surface: _Surface, excess: int) -> None:
         stride = (enough // 200) | 1
         sample = np.sort(costs[::stride])
         limit = sample[min(enough * len(sample) // count, len(sample) - 1)]
-        order = _cheap_offers(*state, min(float(limit), 1e38))
-        removed = _collapse(*state, order if in_bulk else order[np.argsort(costs[order])], excess)
+        order = cheap[: _list_cheap_offers(*state, min(float(limit), 1e38), cheap, stale)]
+        if not in_bulk:
+            order = order.take(costs.take(order).argsort())
+        removed = _collapse(*state, order, excess, np.full(count, count, np.uint32), np.zeros(count, np.int32))
         excess -= removed
         if not removed:
             stalls += 1
 
 
 @kernel
-def _fans(triangles: Ints, count: int) -> tuple[Ints, Ints, Ints]:
-    assert triangles.shape[1] == 3
-    corners, spans = np.empty(6 * len(triangles), np.uint32), np.zeros((count + 1, 2), np.uint32)
+def _list_fans(triangles: Ints, corners: Ints, fans: Ints, spans: Ints) -> None:
+    assert triangles.shape[1] == 3 and spans.shape[1] == 2
     for t in range(len(triangles)):
-        for k, v in enumerate(corners_of(triangles, t)):
-            corners[np.uint64(6 * t + k)] = corners[np.uint64(6 * t + k + 3)] = v
+        for k in range(3):
+            corners[np.uint64(6 * t + k)] = corners[np.uint64(6 * t + k + 3)] = v = np.uint32(triangles[t, k])
             spans[v, 1] += 1
     total = 0
-    for v in range(count + 1):
-        spans[v, 0], spans[v, 1], total = total, total, total + spans[v, 1]
-    fans = np.empty(total + _WIDEST_FAN * count, np.uint32)  # room for every vertex to merge once
+    for n in range(len(spans)):
+        spans[n, 0], spans[n, 1], total = total, total, total + spans[n, 1]
     for t in range(len(triangles)):
-        for k, v in enumerate(corners_of(triangles, t)):
+        for k in range(3):
+            v = np.uint32(triangles[t, k])
             fans[spans[v, 1]] = 6 * t + k
             spans[v, 1] += 1
-    return corners, fans, spans
 
 
 @kernel
-def _cheap_offers(
+def _list_cheap_offers(
     vertices: Floats,
     quadrics: Floats,
     corners: Ints,
@@ -107,10 +125,11 @@ def _cheap_offers(
     partners: Ints,
     floors: Ints,
     limit: float,
-) -> Ints:
-    """The vertices whose offers cost at most `limit`, once the stale ones among them are made anew."""
+    cheap: Ints,
+    stale: Ints,
+) -> np.uint64:
+    """List the vertices whose offers cost at most `limit`, once the stale ones among them are made anew."""
     assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH and spans.shape[1] == 2
-    cheap, stale = np.empty(len(costs), np.uint32), np.empty(len(costs), np.uint32)
     n = m = kept = np.uint64(0)
     for v in range(len(costs)):
         cheap[n] = v
@@ -135,7 +154,7 @@ def _cheap_offers(
     for j in range(n):
         cheap[kept] = u = cheap[j]
         kept += np.uint64(costs[u] <= limit)
-    return cheap[:kept]
+    return kept
 
 
 @inline
@@ -161,10 +180,14 @@ def _collapse(
     floors: Ints,
     order: Ints,
     excess: int,
+    next_to: Ints,
+    uses: Ints,
 ) -> int:
-    """Move each vertex u in `order` to its partner v, until `excess` triangles are gone. Return how many are."""
+    """Move each vertex u in `order` to its partner v, until `excess` triangles are gone. Return how many are.
+
+    `next_to` and `uses` are room to work in: for each vertex, the last u that it was next to, and a count of 0.
+    """
     assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH and spans.shape[1] == 2
-    next_to, uses = np.full(len(vertices), len(vertices), np.uint32), np.zeros(len(vertices), np.int32)
     removed, free = 0, np.uint64(spans[-1, 0])
     for n in range(len(order)):
         u, v = order[n], partners[order[n]]
@@ -223,7 +246,7 @@ def _copy_fan(
 @inline
 def _tears(corners: Ints, fans: Ints, spans: Ints, uses: Ints, u: int, shared: int, start: int, end: int) -> bool:
     """Whether the merged fan has three triangles on an edge, or u would leave its border and pinch the surface."""
-    _, on_border = _count_edges(corners, fans, uses, spans[u, 0], spans[u, 1])
+    _, on_border = _count_edges(corners, fans, uses, np.uint64(spans[u, 0]), np.uint64(spans[u, 1]))
     most, _ = _count_edges(corners, fans, uses, start, end)
     return most > 2 or (on_border and shared != 1)
 
@@ -258,22 +281,23 @@ def _turns(old: Vector, new: Vector, surface: Vector) -> bool:
 
 
 @kernel
-def _remains(vertices: Floats, corners: Ints, quadrics: Floats) -> tuple[Floats, Ints, Floats]:
-    """The vertices, triangles and quadrics that are left, in their old order. It packs them in place."""
-    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH
-    triangles, used = np.empty((len(corners) // 6, 3), np.int32), np.zeros(len(vertices), np.bool_)
+def _pack(
+    vertices: Floats, quadrics: Floats, corners: Ints, triangles: Ints, numbers: Ints, kept: Ints
+) -> tuple[np.uint64, np.uint64]:
+    """Move the vertices and quadrics that are left to the front, list the triangles, and count both."""
+    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH and triangles.shape[1] == 3
     m = n = np.uint64(0)
     for t in range(len(triangles)):
         a, b, c = corners[np.uint64(6 * t)], corners[np.uint64(6 * t + 1)], corners[np.uint64(6 * t + 2)]
         set_row(triangles, m, (a, b, c))
         m += np.uint64((a != b) & (b != c) & (a != c))
     for t in range(m):
-        for v in corners_of(triangles, t):
-            used[v] = True
-    numbers, kept = np.empty(len(vertices), np.int32), np.empty(len(vertices), np.uint32)
+        for k in range(3):
+            numbers[np.uint32(triangles[t, k])] = 1
     for v in range(len(vertices)):
+        is_used = np.uint64(numbers[v])
         numbers[v], kept[n] = n, v
-        n += np.uint64(used[v])
+        n += is_used
     for j in range(n):
         set_row(vertices, j, row(vertices, kept[j]))
         for k in range(WIDTH):
@@ -281,14 +305,14 @@ def _remains(vertices: Floats, corners: Ints, quadrics: Floats) -> tuple[Floats,
     for t in range(m):
         a, b, c = corners_of(triangles, t)
         set_row(triangles, t, (numbers[a], numbers[b], numbers[c]))
-    return vertices[:n], triangles[:m], quadrics[:n]
+    return n, m
 
 
 @kernel
-def _settled(vertices: Floats, points: Floats, triangles: Ints) -> Floats:
-    """The vertices moved to `points`, but for the corners of any triangle that would turn over."""
+def _hold_back(points: Floats, vertices: Floats, triangles: Ints, stays: Bools) -> None:
+    """The vertices are to move to `points`. Put back those of any triangle that would turn over."""
     assert vertices.shape[1] == 3 and points.shape[1] == 3 and triangles.shape[1] == 3
-    stays, first, again = np.zeros(len(vertices), np.bool_), True, True
+    first = again = True
     while again:
         again = False
         for t in range(len(triangles)):
@@ -301,4 +325,3 @@ def _settled(vertices: Floats, points: Floats, triangles: Ints) -> Floats:
                         again, stays[v] = again | (not stays[v]), True
                         set_row(points, v, row(vertices, v))
         first = False
-    return points

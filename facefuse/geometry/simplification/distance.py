@@ -30,27 +30,28 @@ def rms_distance(original: Mesh, simplified: Mesh) -> float:
 
 def distances(points: Floats, mesh: Mesh) -> Floats:
     """From each point to the nearest point of the surface."""
-    centres, radii = _spheres(*mesh)
+    centres, radii = np.empty((len(mesh.triangles), 3)), np.zeros(len(mesh.triangles))
+    _enclose(*mesh, centres, radii)
     order = np.argsort(centres[:, 0])
-    centres = centres.take(order, axis=0)
-    return _nearest(points, centres[:, 0].searchsorted(points[:, 0]), *mesh, order, centres, radii[order], radii.max())
+    centres, found = centres.take(order, axis=0), np.empty(len(points))
+    starts = centres[:, 0].searchsorted(points[:, 0])
+    _find_nearest(points, starts, *mesh, order, centres, radii[order], radii.max(), found)
+    return found
 
 
 @kernel
-def _spheres(vertices: Floats, triangles: Ints) -> tuple[Floats, Floats]:
-    """One around each triangle."""
-    centres, radii = np.empty((len(triangles), 3)), np.zeros(len(triangles))
+def _enclose(vertices: Floats, triangles: Ints, centres: Floats, radii: Floats) -> None:
+    """Put a sphere around each triangle."""
     for t in range(len(triangles)):
         a, b, c = points_of(vertices, triangles, t)
         centre = times(1 / 3, plus(a, plus(b, c)))
         set_row(centres, t, centre)
         for corner in a, b, c:
             radii[t] = max(radii[t], np.sqrt(squared_distance(corner, centre)))
-    return centres, radii
 
 
 @kernel
-def _nearest(
+def _find_nearest(
     points: Floats,
     starts: Ints,
     vertices: Floats,
@@ -59,9 +60,9 @@ def _nearest(
     centres: Floats,
     radii: Floats,
     widest: float,
-) -> Floats:
+    found: Floats,
+) -> None:
     """Walk both ways along x from each point, until no sphere can be nearer than the best triangle so far."""
-    found = np.empty(len(points))
     for n in range(len(points)):
         point, best, step = row(points, n), np.inf, 0
         ahead = behind = True
@@ -77,7 +78,6 @@ def _nearest(
                 behind = within
             step += 1
         found[n] = best
-    return found
 
 
 @inline

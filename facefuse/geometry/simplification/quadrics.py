@@ -24,18 +24,24 @@ def quadrics_of(mesh: Mesh) -> Floats:
 
     A plane weighs the root of its triangle's area. By area itself, the fine parts of an uneven mesh lose too much.
     """
-    quadrics, edges = _sum_planes(*mesh)
+    quadrics, edges = np.zeros((len(mesh.vertices), WIDTH)), np.empty((3 * len(mesh.triangles), 3), np.int32)
+    edges = edges[: _sum_planes(*mesh, quadrics, np.zeros(len(mesh.vertices), np.uint64), edges)]
     numbers = number_rows(np.sort(edges * (1, 1, 0)))
     _add_walls(mesh.vertices, edges[np.bincount(numbers)[numbers] == 1], quadrics)
     _pass_through(mesh.vertices, quadrics)
     return quadrics
 
 
-@kernel
 def least_points(vertices: Floats, quadrics: Floats) -> Floats:
     """Where each quadric is least, with a pull towards where its vertex is."""
-    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH
-    points = np.empty((len(vertices), 3))
+    points = np.empty(vertices.shape)
+    _solve_quadrics(vertices, quadrics, points)
+    return points
+
+
+@kernel
+def _solve_quadrics(vertices: Floats, quadrics: Floats, points: Floats) -> None:
+    assert vertices.shape[1] == 3 and quadrics.shape[1] == WIDTH and points.shape[1] == 3
     for v in range(len(vertices)):
         point, (x, y, z) = row(vertices, v), _matrix(quadrics, v)
         slope = minus(applied((x, y, z), point), times(-0.5, row(quadrics, v, B)))
@@ -43,16 +49,15 @@ def least_points(vertices: Floats, quadrics: Floats) -> Floats:
         x, y, z = (x[0] + pull, x[1], x[2]), (y[0], y[1] + pull, y[2]), (z[0], z[1], z[2] + pull)
         step = applied((cross(y, z), cross(z, x), cross(x, y)), slope)  # Cramer's rule
         set_row(points, v, minus(point, times(1 / dot(x, cross(y, z)), step)))
-    return points
 
 
 @kernel
-def _sum_planes(vertices: Floats, triangles: Ints) -> tuple[Floats, Ints]:
-    """A and the normal of each vertex; and each edge that may be on a border, as its ends and the corner opposite."""
-    assert vertices.shape[1] == 3 and triangles.shape[1] == 3
-    quadrics = np.zeros((len(vertices), WIDTH))
-    # Around an inner vertex each neighbour comes twice, and cancels.
-    unpaired = np.zeros(len(vertices), np.uint64)
+def _sum_planes(vertices: Floats, triangles: Ints, quadrics: Floats, unpaired: Ints, edges: Ints) -> int:
+    """Sum A and the normal of each vertex. List each edge that may be on a border, with the corner opposite.
+
+    In `unpaired`, each neighbour of an inner vertex comes twice, and cancels.
+    """
+    assert vertices.shape[1] == 3 and triangles.shape[1] == 3 and quadrics.shape[1] == WIDTH
     for t in range(len(triangles)):
         a, b, c = corners_of(triangles, t)
         normal = normal_of(row(vertices, a), row(vertices, b), row(vertices, c))
@@ -62,14 +67,14 @@ def _sum_planes(vertices: Floats, triangles: Ints) -> tuple[Floats, Ints]:
             for k in range(9):
                 quadrics[v, k] += plane[k]
             unpaired[v] ^= (a * _SCRAMBLE) ^ (b * _SCRAMBLE) ^ (c * _SCRAMBLE) ^ (v * _SCRAMBLE)
-    edges, count = np.empty((3 * len(triangles), 3), np.int32), 0
+    count = 0
     for t in range(len(triangles)):
         a, b, c = corners_of(triangles, t)
         for _ in range(3 if unpaired[a] | unpaired[b] else 0):
             set_row(edges, count, (a, b, c))
             count += (unpaired[a] != 0) & (unpaired[b] != 0)
             a, b, c = b, c, a
-    return quadrics, edges[:count]
+    return count
 
 
 @kernel
