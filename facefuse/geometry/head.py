@@ -5,10 +5,11 @@ a direction, and its value is how far the surface lies outside a mean head, in m
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats
+from facefuse.arrays import Floats, Ints
 from facefuse.geometry import template
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.radii import unroll
@@ -26,14 +27,31 @@ _NOISE_MM = 2.5
 _WAVES = 260
 
 
+class _Waves(NamedTuple):
+    """The process's strongest waves. Each is a cosine down the image times one across it."""
+
+    down: Floats  # (rows, orders)
+    across: Floats  # (columns, orders)
+    chosen: tuple[Ints, Ints]  # the two orders of each wave
+    variances: Floats
+    # The products of each two cosines, and where among those lies that of each two waves.
+    down_pairs: Floats
+    across_pairs: Floats
+    pairs: Ints
+
+
 def relief(mesh: Mesh) -> Floats:
     """The smooth surface that best explains the pixels seen: the mean of a Gaussian process that expects symmetry."""
-    offsets = (_radii(mesh) - _mean_head())[MASK]
-    seen = np.abs(offsets) < _CLUTTER_MM
-    waves = _waves()
-    design = waves[MASK][seen]
-    products = design.T @ design + _NOISE_MM**2 * np.eye(_WAVES)
-    return waves @ np.linalg.solve(products, _SOFT_MM * np.tanh(offsets[seen] / _SOFT_MM) @ design).astype(np.float32)
+    from scipy.linalg import cho_factor, cho_solve
+
+    offsets, waves = _radii(mesh) - _mean_head(), _waves()
+    seen = MASK & (np.abs(offsets) < _CLUTTER_MM)
+    products = (waves.down_pairs.T @ seen @ waves.across_pairs).take(waves.pairs)
+    products[np.diag_indices(_WAVES)] += _NOISE_MM**2 / waves.variances
+    sums = waves.down.T @ np.where(seen, _SOFT_MM * np.tanh(offsets / _SOFT_MM), 0) @ waves.across
+    heights = np.zeros(sums.shape)
+    heights[waves.chosen] = cho_solve(cho_factor(products.T, True, overwrite_a=True), sums[waves.chosen])
+    return (waves.down @ heights @ waves.across.T).astype(np.float32)
 
 
 def _radii(mesh: Mesh) -> Floats:
@@ -60,8 +78,7 @@ def _mean_head() -> Floats:
 
 
 @cache
-def _waves() -> Floats:
-    """(rows, columns, waves): the process's strongest cosine waves, each at its own standard deviation."""
+def _waves() -> _Waves:
     width, height = 260.0, 190.0  # a margin around the mask
     across, down = np.indices((40, 30)).reshape(2, -1)
     frequency = np.pi * np.hypot(across / width, down / height)
@@ -69,6 +86,16 @@ def _waves() -> Floats:
     # Even waves are the same on both sides of the face.
     variance = density * (1 + _SYMMETRY * (-1.0) ** across) * (1 + (across > 0)) * (1 + (down > 0)) / (width * height)
     top = np.argsort(-variance, kind="stable")[:_WAVES]
-    waves = np.cos(np.pi * across[top] * (_AZIMUTH[..., None] / width + 0.5))
-    waves *= np.cos(np.pi * down[top] * (_ELEVATION[..., None] / height + 0.5))
-    return (waves * np.sqrt(variance[top])).astype(np.float32)
+    rows, row_pairs, in_rows = _cosines(_ELEVATION[:, 0] / height, down[top])
+    columns, column_pairs, in_columns = _cosines(_AZIMUTH[0] / width, across[top])
+    pairs = in_rows * column_pairs.shape[1] + in_columns
+    return _Waves(rows, columns, (down[top], across[top]), variance[top], row_pairs, column_pairs, pairs)
+
+
+def _cosines(places: Floats, orders: Ints) -> tuple[Floats, Floats, Ints]:
+    """The cosines up to the highest order, the product of each two, and which product each two of `orders` have."""
+    cosines = np.cos(np.pi * np.arange(orders.max() + 1) * (places[:, None] + 0.5))
+    larger, smaller = np.tril_indices(cosines.shape[1])
+    numbers = np.empty((cosines.shape[1],) * 2, np.intp)
+    numbers[larger, smaller] = numbers[smaller, larger] = np.arange(len(larger))
+    return cosines, cosines[:, larger] * cosines[:, smaller], numbers[orders[:, None], orders]

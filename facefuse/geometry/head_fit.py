@@ -19,9 +19,11 @@ from facefuse.geometry.head_model import (
     built_in_head,
     surface_normals,
 )
-from facefuse.geometry.mesh import Mesh
+from facefuse.geometry.mesh import Mesh, sampled_normals
 from facefuse.geometry.radii import gaps_mm, unroll
 from facefuse.geometry.rotations import turn
+from facefuse.geometry.vectors import column, cross, dot, times
+from facefuse.kernel import kernel
 
 # Identity is measured twice: from the whole head, and from the face alone, which a new haircut leaves as it was.
 FEATURES = IDENTITY + FACE_FEATURES
@@ -87,13 +89,14 @@ class _Residuals(NamedTuple):
     """The head's points that the scan shows, and how far it lies from them."""
 
     seen: Ints
-    points: Floats  # (3, seen)
-    normals: Floats  # (3, seen)
+    # The rest are given for all the points.
+    points: Floats  # (3, points)
+    normals: Floats  # (3, points)
     errors_mm: Floats
     weights: Floats  # one over the noise, in millimetres
 
     def among(self, chosen: Bools | slice) -> "_Residuals":
-        return _Residuals(self.seen[chosen], *(values[..., chosen] for values in self[1:]))
+        return self._replace(seen=np.ascontiguousarray(self.seen[chosen]))
 
 
 def observe(mesh: Mesh, size_is_known: bool = True) -> Floats:
@@ -115,13 +118,12 @@ def observation_of(capture: Capture, head: HeadModel) -> Floats:
 
 def capture_of(mesh: Mesh) -> Capture:
     """Unroll a frontal mesh. The sensor is taken to lie where the surface faces on the whole."""
-    a, b, c = mesh.vertices[mesh.triangles[:: len(mesh.triangles) // 5000 + 1].T]
-    normals = np.cross(b - a, c - a)
-    view = normals.sum(axis=0)
+    normals = sampled_normals(mesh, len(mesh.triangles) // 5000 + 1)
+    view = normals.sum(axis=1)
     return Capture(
         unroll(mesh)[0].astype(np.float32),
         (view / (np.linalg.norm(view) + 1e-9)).astype(np.float32),
-        float(np.sqrt(np.median(np.linalg.norm(normals, axis=1)))),
+        float(np.sqrt(np.median(np.linalg.norm(normals, axis=0)))),
     )
 
 
@@ -134,7 +136,9 @@ def fit_head(capture: Capture, head: HeadModel) -> HeadFit | None:
     bias_mm = capture.coarseness * np.clip(head.sensor_bias @ bias_terms(capture.view, capture.spacing_mm), -8, 8)
     size_doubt = 0.0 if capture.size_is_known else _SIZE_DOUBT
     for stride in (*_STRIDES, None):
-        points = head.mean + (head.components.reshape(-1, count) @ coefficients[:count]).reshape(-1, 3).T
+        points = head.mean.copy()
+        if coefficients.any():
+            points += (head.components.reshape(-1, count) @ coefficients[:count]).reshape(-1, 3).T
         points *= 1 + size_doubt * coefficients[count + 1]
         gaps = gaps_mm(capture.radii, rotation @ points + shift[:, None])
         if np.count_nonzero(np.abs(gaps) < _CLUTTER_MM) < _FEWEST_POINTS:
@@ -144,17 +148,19 @@ def fit_head(capture: Capture, head: HeadModel) -> HeadFit | None:
         if stride is None:
             break
         information, pull = _normal_equations(head, residuals.among(np.s_[::stride]), bias_mm, size_doubt)
-        root = _inverse_root(stride * information + np.diag(prior))
-        coefficients = stride * (root @ (pull + information @ coefficients)) @ root
-        prior = _strengths(coefficients, np.square(root).sum(axis=0), prior)
+        pull = stride * (pull + information @ coefficients)
+        coefficients, root = _solved(stride * information, prior, pull, IDENTITY)
+        prior = _strengths(coefficients, np.pad(np.square(root).sum(axis=0), (IDENTITY, 0)), prior)
         about_x, about_y, about_z = np.degrees(_TURN_RADIANS * coefficients[-3:])
         shift += _SHIFT_MM * rotation @ coefficients[-6:-3]
         rotation = rotation @ turn(about_y, about_x, about_z).astype(np.float32)
         coefficients[-6:] = 0
 
     def posterior(information: Floats, pull: Floats) -> Posterior:
-        root = _inverse_root(information + np.diag(prior))
-        return Posterior((root @ (pull + information @ coefficients)) @ root[:, HEAD], root[:, HEAD].T @ root[:, HEAD])
+        # In reverse, identity comes last.
+        pull = pull + information @ coefficients
+        mean, root = _solved(information[::-1, ::-1], prior[::-1], pull[::-1], len(prior) - IDENTITY)
+        return Posterior(mean[::-1][HEAD], (root.T @ root)[::-1, ::-1].copy())
 
     on_face = head.on_face[residuals.seen]
     face, rest = (
@@ -174,39 +180,65 @@ def _residuals(head: HeadModel, points: Floats, gaps: Floats, offsets_mm: Floats
     weights = head.trust * np.clip(outward / 0.6, 0.01, 1) / np.sqrt(1 + _SLANT * (facing**-2 - 1))
     squares = np.where(is_seen, np.square(errors * weights), 0)
     noise_mm = 1.48 * float(np.sqrt(np.median(squares[seen])))
-    around = np.stack([np.minimum(squares, (10 * noise_mm) ** 2), is_seen])
-    for _ in range(3):
-        around = around + around.take(head.neighbours, axis=1).sum(axis=1)
-    misfit = (squares[seen] + around[0, seen] / around[1, seen]) / 2 / (noise_mm**2 + 0.1)
-    misfit /= np.where(errors[seen] > 0, _OUTSIDE_DEVIATIONS, _INSIDE_DEVIATIONS) ** 2
+    around = np.minimum(squares, (10 * noise_mm) ** 2), is_seen.astype(np.float32)
+    total, count = (_summed_around(each, head.neighbours) for each in around)
+    misfit = (squares + total / np.maximum(count, 1)) / 2 / (noise_mm**2 + 0.1)
+    misfit /= np.where(errors > 0, _OUTSIDE_DEVIATIONS, _INSIDE_DEVIATIONS) ** 2
     inflation = _DENSE_INFLATION + (_COARSE_INFLATION - _DENSE_INFLATION) * capture.coarseness
-    weights = weights[seen] / np.sqrt(1 + misfit) / (inflation * np.hypot(noise_mm, _NOISE_FLOOR_MM))
-    return _Residuals(seen, points[:, seen], normals[:, seen], errors[seen], weights.astype(np.float32))
+    weights = weights / np.sqrt(1 + misfit) / (inflation * float(np.hypot(noise_mm, _NOISE_FLOOR_MM)))
+    return _Residuals(seen, points, normals, errors, weights.astype(np.float32, copy=False))
+
+
+def _summed_around(values: Floats, neighbours: Ints) -> Floats:
+    """Add to each point's value those of its neighbours, three times over."""
+    for _ in range(3):
+        values = values + values.take(neighbours).sum(axis=0)
+    return values
 
 
 def _normal_equations(
     head: HeadModel, residuals: _Residuals, bias_mm: Floats, size_doubt: float
 ) -> tuple[Floats, Floats]:
     """JᵀJ and Jᵀe of the weighted errors."""
-    seen, points, normals, errors, weights = residuals
-    weighted = np.ascontiguousarray((normals * weights).T)
-    jacobian = np.column_stack(
-        [
-            (weighted[:, None] @ head.components[seen])[:, 0],
-            _BIAS_DOUBT * bias_mm[seen] * weights,
-            size_doubt * (points.T * weighted).sum(axis=1),
-            _SHIFT_MM * weighted,
-            _TURN_RADIANS * np.cross(points.T, weighted),
-        ]
-    )
-    return jacobian.T @ jacobian, (errors * weights) @ jacobian
+    rows = np.empty((len(residuals.seen), head.components.shape[2] + 9), np.float32)
+    _write_jacobian(head.components, *residuals, bias_mm, size_doubt, rows)
+    products = rows.T @ rows
+    return products[:-1, :-1], products[-1, :-1]
 
 
-def _inverse_root(precision: Floats) -> Floats:
-    """The triangular R for which RᵀR is the inverse."""
+@kernel
+def _write_jacobian(
+    components: Floats,
+    seen: Ints,
+    points: Floats,
+    normals: Floats,
+    errors_mm: Floats,
+    weights: Floats,
+    bias_mm: Floats,
+    size_doubt: float,
+    rows: Floats,
+) -> None:
+    """For each point seen, how its weighted error changes with each coefficient, and then that error."""
+    count = components.shape[2]
+    for n in range(len(seen)):
+        p = np.uint64(seen[n])
+        point, normal = column(points, 0, p), times(weights[p], column(normals, 0, p))
+        for k in range(count):
+            rows[n, k] = dot(normal, (components[p, 0, k], components[p, 1, k], components[p, 2, k]))
+        rows[n, count], rows[n, count + 1] = _BIAS_DOUBT * bias_mm[p] * weights[p], size_doubt * dot(point, normal)
+        rows[n, count + 2], rows[n, count + 3], rows[n, count + 4] = times(_SHIFT_MM, normal)
+        rows[n, count + 5], rows[n, count + 6], rows[n, count + 7] = times(_TURN_RADIANS, cross(point, normal))
+        rows[n, count + 8] = errors_mm[p] * weights[p]
+
+
+def _solved(information: Floats, prior: Floats, pull: Floats, first: int) -> tuple[Floats, Floats]:
+    """The posterior mean, and a triangular R for which RᵀR is the covariance of the coefficients from `first` on."""
     from scipy.linalg import lapack
 
-    return lapack.strtri(lapack.spotrf(precision, lower=True)[0], lower=True)[0]
+    precision = information.copy()
+    precision[np.diag_indices(len(prior))] += prior
+    factor, _ = lapack.spotrf(precision.T, lower=True, overwrite_a=True)
+    return lapack.spotrs(factor, pull, lower=True)[0], lapack.strtri(factor[first:, first:], lower=True)[0]
 
 
 def _strengths(coefficients: Floats, variances: Floats, prior: Floats) -> Floats:

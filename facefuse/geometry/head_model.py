@@ -45,7 +45,9 @@ class HeadModel(NamedTuple):
         with np.load(path, allow_pickle=False) as file:
             stored = cls(*(file[name] for name in cls._fields))
             return stored._replace(
-                components=stored.components * file["steps"], sensor_bias=stored.sensor_bias.astype(np.float32)
+                components=stored.components * file["steps"],
+                neighbours=stored.neighbours.astype(np.intp),
+                sensor_bias=stored.sensor_bias.astype(np.float32),
             )
 
 
@@ -57,8 +59,10 @@ def built_in_head() -> HeadModel:
 
 def surface_normals(points: Floats, neighbours: Ints) -> Floats:
     """(3, points) outward unit normals of a head."""
-    right, left, above, below = points.take(neighbours, axis=1).swapaxes(0, 1)
-    normals = np.cross(right - left, above - below, axis=0)
+    (a, b, c), (x, y, z) = (
+        [axis.take(ahead) - axis.take(behind) for axis in points] for ahead, behind in (neighbours[:2], neighbours[2:])
+    )
+    normals = np.array([b * z - c * y, c * x - a * z, a * y - b * x])
     return normals / (np.linalg.norm(normals, axis=0) + 1e-9)
 
 

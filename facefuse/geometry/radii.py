@@ -11,17 +11,18 @@ STEP_DEGREES = 2.0
 # The image reaches this far to each side, and up and down.
 AZIMUTH_DEGREES, ELEVATION_DEGREES = 120, 78
 _FARTHEST_MM = 150.0
+_DEGREES = 180 / np.pi  # in a radian
 
 
 def unroll(mesh: Mesh, step_degrees: float = STEP_DEGREES, values: Floats | None = None) -> Floats:
     """(1 + k, rows, columns): the radius of the outermost surface, then any (vertices, k) values; NaN where unseen."""
-    radius, azimuth, elevation = _spherical((mesh.vertices - CENTRE_MM).T)
+    radius, azimuth, elevation = _spherical(np.subtract(mesh.vertices.T, CENTRE_MM[:, None], order="C"))
     near = (np.abs(azimuth) < AZIMUTH_DEGREES + 15) & (radius < _FARTHEST_MM)
     return rasterize(
         (azimuth + AZIMUTH_DEGREES) / step_degrees,
         (ELEVATION_DEGREES - elevation) / step_degrees,
         radius[:, None] if values is None else np.column_stack([radius, values]),
-        mesh.triangles[triangles_among(mesh.triangles, near)],
+        mesh.triangles.compress(triangles_among(mesh.triangles, near), axis=0),
         (int(2 * ELEVATION_DEGREES / step_degrees) + 1, int(2 * AZIMUTH_DEGREES / step_degrees) + 1),
     )
 
@@ -31,8 +32,9 @@ def gaps_mm(radii: Floats, points: Floats) -> Floats:
     radius, azimuth, elevation = _spherical(points)
     columns, rows = (azimuth + AZIMUTH_DEGREES) / STEP_DEGREES, (ELEVATION_DEGREES - elevation) / STEP_DEGREES
     inside = (np.abs(azimuth) < AZIMUTH_DEGREES - 0.01) & (np.abs(elevation) < ELEVATION_DEGREES - 0.01)
-    (across, left), (down, top) = np.modf(np.where(inside, columns, 0)), np.modf(np.where(inside, rows, 0))
-    width = radii.shape[1]
+    columns, rows = np.where(inside, columns, 0), np.where(inside, rows, 0)
+    left, top = np.floor(columns), np.floor(rows)
+    across, down, width = columns - left, rows - top, radii.shape[1]
     corner = (top * width + left).astype(np.intp)
     upper, lower = ((1 - across) * radii.take(at) + across * radii.take(at + 1) for at in (corner, corner + width))
     return np.where(inside, (1 - down) * upper + down * lower - radius, np.nan)
@@ -41,4 +43,4 @@ def gaps_mm(radii: Floats, points: Floats) -> Floats:
 def _spherical(points: Floats) -> tuple[Floats, Floats, Floats]:
     x, y, z = points
     level = x * x + z * z
-    return np.sqrt(level + y * y), np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(y, np.sqrt(level)))
+    return np.sqrt(level + y * y), np.arctan2(x, z) * _DEGREES, np.arctan2(y, np.sqrt(level)) * _DEGREES
