@@ -178,8 +178,9 @@ def _freeze_libraries() -> None:
 
 @cache
 def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must be loaded to be limited)
-
+    # SciPy has a BLAS of its own. Unless that will start with one thread, it must be loaded now to be limited.
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        importlib.import_module("scipy.linalg")
     return ThreadpoolController()
 
 
