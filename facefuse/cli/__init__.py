@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from facefuse import __version__
-from facefuse.cli import audit, cache, galleries, models, scans, scores, stages
+from facefuse.cli import audit, cache, galleries, models, runs, scans, scores, stages
 from facefuse.cli.options import common_options
 from facefuse.errors import FacefuseError, OwnFailureError, suggest
 from facefuse.process import interruptible, tune_process
@@ -56,6 +56,6 @@ def main() -> None:
 
 for _command in stages.STAGES.values():
     main.add_command(_command)
-for _module in scans, scores, models, galleries, audit, cache:
+for _module in runs, scans, scores, models, galleries, audit, cache:
     for _command in _module.COMMANDS:
         main.add_command(_command)

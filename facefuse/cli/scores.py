@@ -1,6 +1,5 @@
 """The tools for any system's scores."""
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +9,9 @@ from facefuse.cli.options import CHANCE, FILE, common, common_options, json_opti
 from facefuse.errors import FacefuseError, suggest
 
 if TYPE_CHECKING:
-    from facefuse.io.comparisons import Comparisons, ScoreOptions
     from facefuse.io.scores import ScoreFile
     from facefuse.metrics.calibration import Policy
-    from facefuse.metrics.rates import Scores
 
-log = logging.getLogger(__name__)
 _COST = click.FloatRange(0, min_open=True)
 _FILES = stacked(
     click.argument("files", metavar="FILE...", nargs=-1, type=FILE),
@@ -82,10 +78,8 @@ def methods() -> None:
 
 
 @click.command()
-@click.argument("file", required=False, type=FILE)
-@click.option("--genuine", type=FILE, help="A list of genuine scores, in place of FILE.")
-@click.option("--impostor", type=FILE, help="A list of impostor scores.")
-@click.option("--test", type=FILE, help="Apply the threshold to this file too.")
+@_FILES
+@click.option("--test", "tests", multiple=True, type=FILE, help="Apply the threshold to this file; one for each FILE.")
 @click.option("--threshold", type=float, metavar="T", help="Accept scores above this.")
 @_POLICY
 @_READING
@@ -94,69 +88,38 @@ def methods() -> None:
     type=FILE,
     is_flag=False,
     flag_value="metrics.png",
-    help="Draw ROC, DET and histograms to a PNG or PDF file.",
+    help="Draw ROC, DET and histograms to a PNG or PDF file, with the curves as CSV beside it.",
 )
 @json_option
 @common_options
-def metrics(
-    file: Path | None,
-    genuine: Path | None,
-    impostor: Path | None,
-    test: Path | None,
-    threshold: float | None,
-    plot: Path | None,
-    as_json: bool,
-    **rest: Any,
-) -> None:
-    """Measure the error rates of any system's scores.
+def metrics(threshold: float | None, plot: Path | None, as_json: bool, **rest: Any) -> None:
+    """Measure the error rates of any systems' scores.
 
     \b
     Examples:
       facefuse metrics dev.txt --test test.txt --far 0.01
-      facefuse metrics --genuine true.txt --impostor false.txt --plot det.png
+      facefuse metrics old.txt new.txt --plot det.png
+      facefuse metrics --genuine true.txt --impostor false.txt
     """
-    from facefuse.cli.score_tables import print_metrics
-    from facefuse.cli.terminal import print_json
-    from facefuse.io.scores import read_scores
+    from facefuse.cli.score_tables import print_metrics, print_metrics_json
+    from facefuse.experiment.score_metrics import measure_systems
+    from facefuse.io.path_names import short_names
 
     common()
-    source: Path | tuple[Path, Path]
-    if file and not genuine and not impostor:
-        source = file
-    elif genuine and impostor and not file:
-        source = genuine, impostor
-    else:
-        raise click.UsageError("Give one score FILE, or both --genuine and --impostor.")
+    policy, (files, tests) = _policy(rest), _score_files(rest)
     if plot:
-        from facefuse.report.canvas import check_target
+        from facefuse.report.score_plots import check_targets
 
-        check_target(plot)
-    policy, (reading, test_reading) = _policy(rest), _score_options(rest)
-    comparisons = read_scores(source, reading)
-    sign = -1 if comparisons.distance else 1
-    scores = _judged(comparisons)
-    if threshold is None:
-        calibration, calibrated = policy.fit(scores)
-        threshold = sign * (calibrated - calibration.offset) / calibration.slope
-    summary = _summary(comparisons, scores, sign * threshold) | {"threshold": threshold}
-    if summary["eer"] > 0.5:
-        log.warning(
-            "The EER is above one half, so the scores look inverted. %s --distance.",
-            "Leave out" if sign < 0 else "If lower is better, add",
-        )
-    curves = {comparisons.name: scores}
-    if test:
-        tested = read_scores(test, test_reading)
-        curves[f"{test} (test)"] = test_scores = _judged(tested)
-        summary["test"] = _summary(tested, test_scores, sign * threshold) | {"threshold": threshold}
+        check_targets(plot, [path for file in (*files, *tests) for path in file.inputs])
+    systems = measure_systems(short_names([file.path for file in files]), files, tests, policy, threshold)
     if as_json:
-        print_json(summary)
+        print_metrics_json(systems)
     else:
-        print_metrics(summary, comparisons.name, str(test))
+        print_metrics(systems, policy.costs)
     if plot:
         from facefuse.report.score_plots import draw_scores
 
-        draw_scores(curves, sign * threshold, sign, plot)
+        draw_scores(systems, plot)
 
 
 @click.command("fuse-scores")
@@ -211,6 +174,7 @@ def fuse_scores(names: tuple[str, ...], model: Path | None, systems: str | None,
 
 def _score_files(options: dict[str, Any]) -> tuple[list["ScoreFile"], list["ScoreFile"]]:
     """Each system's file, and its test file if there are any, from the options of `_FILES` and `_READING`."""
+    from facefuse.io.comparisons import ScoreOptions
     from facefuse.io.scores import ScoreFile
 
     files, genuine, impostor, tests = (options[name] for name in ("files", "genuine", "impostor", "tests"))
@@ -221,29 +185,11 @@ def _score_files(options: dict[str, Any]) -> tuple[list["ScoreFile"], list["Scor
         raise click.UsageError(f"Give one --test for each of the {len(paths)} system(s), or none.")
     if unknown := set(options["distance_in"]) - set(paths):
         raise click.UsageError(f"--distance-in: {min(unknown)} is not among the score files. Name it as it is there.")
-    reading, _ = _score_options(options)
+    reading = ScoreOptions(**{name: options[name] for name in ScoreOptions._fields if name in options})
     each = [reading._replace(distance=reading.distance or path in options["distance_in"]) for path in paths]
     for_tests = [how._replace(key=options["test_key"] or how.key) for how in each]
     sources = [*files, *zip(genuine, impostor, strict=True)]
     return [*map(ScoreFile, sources, each)], [*map(ScoreFile, tests, for_tests)]
-
-
-def _judged(comparisons: "Comparisons") -> "Scores":
-    from facefuse.metrics.rates import Scores
-
-    return Scores(comparisons.scores[comparisons.genuine], comparisons.scores[~comparisons.genuine])
-
-
-def _summary(comparisons: "Comparisons", scores: "Scores", threshold: float) -> dict[str, Any]:
-    """The figures of one file, with the rank rates if its ids allow them."""
-    from facefuse.metrics.identification import rank_rates
-    from facefuse.metrics.summary import summarize
-
-    summary, ids = summarize(scores, threshold), comparisons.identities
-    if ids and ids.can_rank(probes := ids.probe_numbers):
-        rates = rank_rates(comparisons.scores, comparisons.genuine, probes, 10)
-        summary |= {f"rank{rank}": float(rates[rank - 1]) for rank in (1, 5, 10)}
-    return summary
 
 
 def _policy(options: dict[str, Any]) -> "Policy":
@@ -254,14 +200,6 @@ def _policy(options: dict[str, Any]) -> "Policy":
     if options["far"] and any(costs.values()):
         raise click.UsageError("Set the threshold from --far, or from --prior and the costs, but not from both.")
     return Policy(far=options["far"], **costs)
-
-
-def _score_options(options: dict[str, Any]) -> tuple["ScoreOptions", "ScoreOptions"]:
-    """How to read the development files, and the test files, from the options of `_READING`."""
-    from facefuse.io.comparisons import ScoreOptions
-
-    reading = ScoreOptions(**{name: options[name] for name in ScoreOptions._fields if name in options})
-    return reading, reading._replace(key=options["test_key"] or reading.key)
 
 
 COMMANDS = methods, metrics, fuse_scores

@@ -9,7 +9,7 @@ import pandas as pd
 
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.errors import FacefuseError
-from facefuse.io.comparisons import Comparisons, Identities, same_id
+from facefuse.io.comparisons import Comparisons, Identities
 
 log = logging.getLogger(__name__)
 
@@ -125,20 +125,12 @@ def _check_rows(system: Comparisons, ids: Identities, rows: Ints, genuine: Bools
 
 def _halve_linked_samples(ids: Identities, genuine: Bools) -> tuple[Bools, Bools]:
     """Whether each model, and each probe, is in the first half. Samples that genuine pairs link are one person."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    if (same_id(ids.probe, ids.model) & ~genuine).any():  # probes and models are numbered apart
-        models, probes = ids.model.codes, ids.probe.codes.astype(np.int64) + len(ids.model.categories)
-    else:
-        models, probes = np.split(pd.api.types.union_categoricals([ids.model, ids.probe]).codes, 2)
-    size = int(max(models.max(), probes.max())) + 1
-    links = coo_array((np.ones(genuine.sum()), (models[genuine], probes[genuine])), shape=(size, size))
-    count, person = connected_components(links, directed=False)
+    probe_people, model_people = ids.linked_people(genuine)
+    count = max(probe_people.max(), model_people.max()) + 1
     # People with genuine pairs are halved apart from the rest, so that both halves get some.
     first = np.zeros(count, bool)
-    mated = np.unique(person[models[genuine]])
+    mated = np.unique(model_people[genuine])
     for people in mated, np.setdiff1d(np.arange(count), mated):
         first[people[: len(people) // 2]] = True
     log.info("These files do not name people, so samples that genuine pairs link are taken for one person.")
-    return first[person[models]], first[person[probes]]
+    return first[model_people], first[probe_people]

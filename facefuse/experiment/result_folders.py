@@ -1,25 +1,12 @@
-"""What the commands that read finished results have in common: naming their inputs, and writing their folder."""
+"""The output folder of a command that writes all its files at once, as `fuse-scores` and `compare` do."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from facefuse.errors import FacefuseError
 from facefuse.io.journal import read_journal
 from facefuse.runtime.cache import key_of
 from facefuse.runtime.output import Output
-
-
-def short_names(paths: Sequence[Path], taken: Collection[str] = (), stems: bool = True) -> list[str]:
-    """A different name for each path: its stem or last part where that is enough, and otherwise all of it."""
-    lasts = [path.stem if stems else path.resolve().name for path in paths]
-    spellings = dict(zip(paths, lasts, strict=True))
-    uses, seen, names = Counter([*spellings.values(), *taken]), Counter(taken), []
-    for path, last in zip(paths, lasts, strict=True):
-        name = last if uses[last] == 1 else str(path)
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return names
 
 
 def check_folder(folder: Path, command: str) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,18 +13,20 @@ from facefuse.arrays import Floats, Ints
 from facefuse.errors import FacefuseError
 from facefuse.experiment.aligned_scores import AlignedScores, align, halve
 from facefuse.experiment.fused_systems import check_scores, describe_systems, match_files
-from facefuse.experiment.fuser import Decision, Fuser
-from facefuse.experiment.result_folders import short_names, write_results
+from facefuse.experiment.fuser import Fuser
+from facefuse.experiment.result_folders import write_results
 from facefuse.experiment.results import in_column_order
 from facefuse.fusion.score import ScoreFuser
 from facefuse.fusion.trials import Method
 from facefuse.io.archives import FUSER
+from facefuse.io.path_names import short_names
 from facefuse.io.scores import ScoreFile
 from facefuse.io.tables import csv_bytes
 from facefuse.metrics.calibration import Policy
+from facefuse.metrics.cost import dcf, min_dcf
 from facefuse.metrics.identification import rank_rates
 from facefuse.metrics.rates import Scores
-from facefuse.metrics.summary import fnmr_at_fixed_fmr
+from facefuse.metrics.summary import fnmr_at_fixed_fmr, tar_at_fixed_far
 from facefuse.runtime.output import check_not_input
 
 log = logging.getLogger(__name__)
@@ -110,22 +113,19 @@ def _usable(methods: dict[str, ScoreFuser], test: AlignedScores) -> dict[str, Sc
 
 def _test(fuser: Fuser, test: AlignedScores, written: dict[str, bytes]) -> Fused:
     """Fuse and decide each comparison, and add the files to `written`."""
-    probes, can_rank, rows, accepted = test.probe_numbers, test.can_rank, [], {}
+    probes, accepted, rows = test.probe_numbers, {}, []
     has_rates = test.genuine.any() and not test.genuine.all()
+    results_row = partial(_results_row, test, probes, test.can_rank, fuser)
     if has_rates:
         for system, scores in zip(fuser.systems, test.scores.T, strict=True):
-            decision = fuser.decisions[system.name]
-            rows.append(
-                _results_row(system.name, Method(), decision, decision.calibration(scores), test, probes, can_rank)
-            )
-    for name, method in fuser.methods.items():
-        scores, decision = fuser.fuse(name, test.scores, probes), fuser.decisions[name]
-        accepted[name] = scores > decision.columns["threshold"]
+            rows.append(results_row(system.name, fuser.decisions[system.name].calibration(scores)))
+    for name in fuser.methods:
+        scores = fuser.fuse(name, test.scores, probes)
+        accepted[name] = (scores > fuser.decisions[name].columns["threshold"]).astype(np.int8)
         written[f"scores/{name}-probe.csv"] = _score_file(test, scores)
         if has_rates:
-            rows.append(_results_row(name, method, decision, scores, test, probes, can_rank))
-    decided = {name: each.astype(np.int8) for name, each in accepted.items()}
-    written["decisions.csv"] = csv_bytes(pd.DataFrame(_id_columns(test) | decided))
+            rows.append(results_row(name, scores))
+    written["decisions.csv"] = csv_bytes(pd.DataFrame(_id_columns(test) | accepted))
     results = in_column_order(pd.DataFrame(rows)) if has_rates else None
     if results is not None:
         written["results.csv"] = csv_bytes(results)
@@ -150,12 +150,23 @@ def _check_systems(names: Sequence[str], train: AlignedScores, test: AlignedScor
 
 
 def _results_row(
-    name: str, method: Method, decision: Decision, scores: Floats, test: AlignedScores, probes: Ints, can_rank: bool
+    test: AlignedScores, probes: Ints, can_rank: bool, fuser: Fuser, name: str, scores: Floats
 ) -> dict[str, Any]:
-    """One method's figures. `scores` are calibrated, and `probes` numbers the probe of each."""
+    """The figures of a system or a method. `scores` are calibrated; `probes` numbers the probe of each."""
+    method, operating_point, costs = (
+        fuser.methods.get(name, Method()),
+        fuser.decisions[name].columns,
+        fuser.policy.costs,
+    )
     judged, ranked = Scores(scores[test.genuine], scores[~test.genuine]), np.full(5, np.nan)
     if method.ranks and can_rank:
         ranked = rank_rates(scores, test.genuine, probes, 5)
+    curve = {
+        "eer": judged.eer,
+        **fnmr_at_fixed_fmr(judged),
+        **tar_at_fixed_far(judged),
+        "min_dcf": min_dcf(judged, costs),
+    }
     valid_by_probe = np.bincount(probes, weights=~np.isnan(scores))
     return {
         "ratio": np.nan,
@@ -163,13 +174,14 @@ def _results_row(
         "missing": 0,
         "accuracy": ranked[0],
         "rank5": ranked[4],
-        **judged.rates(decision.columns["threshold"])._asdict(),
+        **judged.rates(operating_point["threshold"])._asdict(),
         "probes": len(valid_by_probe),
         "fta": (valid_by_probe == 0).mean(),
         "genuine": test.genuine.sum(),
         "impostor": (~test.genuine).sum(),
-        **decision.columns,
-        **({"eer": np.nan} if method.decides else {"eer": judged.eer, **fnmr_at_fixed_fmr(judged)}),
+        **operating_point,
+        **(dict.fromkeys(curve, np.nan) if method.decides else curve),
+        "dcf": dcf(judged, operating_point["threshold"], costs),
     }
 
 

@@ -52,6 +52,20 @@ class Identities(NamedTuple):
                 return False
         return bool(candidates.max() > 1)
 
+    def linked_people(self, genuine: Bools) -> tuple[Ints, Ints]:
+        """A number for the person of each probe, and of each model: samples that genuine pairs link are one person."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        if (same_id(self.probe, self.model) & ~genuine).any():  # probes and models are numbered apart
+            models, probes = self.model.codes, self.probe.codes.astype(np.int64) + len(self.model.categories)
+        else:
+            models, probes = np.split(pd.api.types.union_categoricals([self.model, self.probe]).codes, 2)
+        size = int(max(models.max(), probes.max())) + 1
+        links = coo_array((np.ones(genuine.sum()), (models[genuine], probes[genuine])), shape=(size, size))
+        person = connected_components(links, directed=False)[1]
+        return person[probes], person[models]
+
     def among(self, rows: Bools | Ints) -> "Identities":
         """The identities of these comparisons alone."""
         claimed, real = (None if ids is None else ids[rows] for ids in (self.claimed, self.real))

@@ -121,3 +121,35 @@ def test_fusing_a_run_s_own_scores_does_not_remove_them():
     before = fused.read_bytes()
     assert "is an input" in refusal("fuse-scores", fused, "out/scores/score-product-probe.csv", "-o", "out")
     assert fused.read_bytes() == before
+
+
+def test_several_files_are_paired_where_they_share_comparisons():
+    system(0).to_csv("a.csv")
+    as_list(system(0), "same.txt", sign=-1)
+    (system(1) - 1.5 * np.eye(60)).iloc[:50].to_csv("worse.csv")
+    system(0).add_prefix("x").add_prefix("x", axis=0).to_csv("others.csv")
+    files = "a.csv", "same.txt", "worse.csv", "others.csv", "--distance-in", "same.txt"
+    first, same, worse, others = json_lines("metrics", *files, "--plot", "all.png")
+    assert "differences" not in first and same["eer"] == first["eer"]
+    assert {(each["difference"], each["low"], each["high"]) for each in same["differences"].values()} == {(0, 0, 0)}
+    assert "share 3,000 of their" in worse["pairing"] and worse["differences"]["eer"]["low"] > 0
+    assert "share no probes" in others["pairing"] and not others["differences"]
+    curves = pd.read_csv("all.curves.csv").query("system == 'a'")
+    assert (curves["fmr"] + curves["fnmr"]).min() == pytest.approx(first["min_dcf"], abs=0.01)
+    assert "Each system minus a" in cli("metrics", *files).stdout
+
+
+def test_costs_and_their_intervals():
+    system(0).to_csv("a.csv")
+    (figures,) = json_lines("metrics", "a.csv", "--threshold", 1.5, "--prior", 0.2, "--cost-fa", 2)
+    assert figures["dcf"] == pytest.approx(figures["frr"] + 8 * figures["far"])
+    for name in "eer", "tar_at_0.01", "dcf", "min_dcf":
+        assert 0 <= figures[f"{name}_low"] < figures[name] < figures[f"{name}_high"], name
+    assert figures["tar_at_0.0001"] is None and figures["tar_at_0.0001_low"] is None
+
+
+def test_the_curves_replace_no_file_of_the_user_s():
+    system(0).to_csv("a.curves.csv")
+    system(0).to_csv("a.csv")
+    assert "is an input" in refusal("metrics", "a.curves.csv", "--plot", "a.png")
+    assert "facefuse did not write it" in refusal("metrics", "a.csv", "--plot", "a.png")

@@ -1,0 +1,181 @@
+"""Intervals for the figures of a list of scores, and for the differences between two lists of the same comparisons."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from facefuse.arrays import Bools, Floats, Ints
+from facefuse.evaluation.bootstrap import Bootstrap, Estimate, rate_interval
+from facefuse.evaluation.subject_counts import FMR_STEPS, SubjectCounts
+from facefuse.io.comparisons import Comparisons
+from facefuse.metrics.cost import EQUAL_COSTS, Costs, min_dcf
+from facefuse.metrics.identification import Ranking
+from facefuse.metrics.rates import FMR_TARGETS, Scores
+from facefuse.metrics.summary import tar_at_fixed_far
+
+TARS = tuple(f"tar_at_{target:g}" for target in FMR_TARGETS)
+WITH_INTERVALS = ("eer", *TARS, "dcf", "min_dcf")
+FEWEST_PEOPLE = 3
+# More people than this are pooled into so many groups, which are drawn in their place. The variance stays the same.
+_GROUPS = 200
+# Of more impostor scores than twice this, the highest so many are counted, and a sample of this size for the rest.
+_IMPOSTORS_COUNTED = 200_000
+
+
+class Difference(NamedTuple):
+    """A figure of two systems on the same comparisons, and the first minus the second."""
+
+    value: float
+    reference: float
+    estimate: Estimate
+
+    def columns(self, family: int) -> dict[str, float]:
+        """With Bonferroni's correction for a family of so many differences."""
+        low, high = self.estimate.interval(family)
+        return {
+            "difference": self.estimate.value,
+            "low": low,
+            "high": high,
+            "p_adjusted": self.estimate.p_value(family),
+            "comparisons": family,
+            "significant": low > 0 or high < 0,
+        }
+
+
+def intervals(
+    comparisons: Comparisons, scores: Scores, figures: dict[str, float], threshold: float, costs: Costs
+) -> dict[str, float]:
+    """`NAME_low` and `NAME_high` for each of `WITH_INTERVALS` in `figures`. The threshold is taken as given."""
+    counts = _count(comparisons, scores, threshold, {}, with_ranks=False)
+    (counts,) = _without_empty_groups([counts])
+    bounds: dict[str, float] = {}
+    for name in WITH_INTERVALS:
+        low = high = np.nan
+        if np.count_nonzero(counts.genuine) >= FEWEST_PEOPLE and not np.isnan(figures[name]):
+            estimate = _bootstrap(len(counts.genuine), 1).rate(name, counts, np.array([figures[name]]), None, costs)
+            low, high = rate_interval(name, estimate, counts, 1)
+        bounds |= {f"{name}_low": low, f"{name}_high": high}
+    return bounds
+
+
+def differences(
+    repeats: Iterable[tuple[Comparisons, Comparisons]], names: Sequence[str], costs: Costs = EQUAL_COSTS
+) -> dict[str, Difference]:
+    """A system's figures minus a reference's. Each repeat has the scores of both, row for row.
+
+    `names` may be `accuracy`, `eer`, `min_dcf` and `TARS`. A figure is left out if either side lacks it, and all are if
+    too few people have genuine comparisons.
+    """
+    groups: dict[object, int] = {}
+    counts: list[list[SubjectCounts]] = [[], []]
+    figures: list[list[dict[str, float]]] = [[], []]
+    for pair in repeats:
+        for side, comparisons in enumerate(pair):
+            scores = Scores(comparisons.scores[comparisons.genuine], comparisons.scores[~comparisons.genuine])
+            counted = _count(comparisons, scores, np.inf, groups, with_ranks="accuracy" in names)
+            accuracy = counted.correct.sum() / counted.probes.sum() if counted.probes.any() else np.nan
+            rates = {"accuracy": accuracy, "eer": scores.eer, "min_dcf": min_dcf(scores, costs)}
+            counts[side].append(counted)
+            figures[side].append(rates | tar_at_fixed_far(scores))
+    totals = _without_empty_groups([_total(each) for each in counts])
+    if np.count_nonzero(totals[0].genuine) < FEWEST_PEOPLE:
+        return {}
+    bootstrap, found = _bootstrap(len(totals[0].genuine), len(figures[0])), {}
+    for name in names:
+        by_repeat = np.array([[rates[name] for rates in side] for side in figures])
+        if not np.isnan(by_repeat).any():
+            own, reference = (bootstrap.rate(name, totals[side], by_repeat[side], None, costs) for side in (0, 1))
+            found[name] = Difference(own.value, reference.value, own.minus(reference))
+    return found
+
+
+@lru_cache(maxsize=4)
+def _bootstrap(groups: int, repeats: int) -> Bootstrap:
+    return Bootstrap(groups, repeats, seed=0)
+
+
+def _total(counts: Sequence[SubjectCounts]) -> SubjectCounts:
+    return SubjectCounts(*(np.sum(field, axis=0) for field in zip(*counts, strict=True)))
+
+
+def _without_empty_groups(systems: Sequence[SubjectCounts]) -> list[SubjectCounts]:
+    used = np.any([counts.genuine + counts.impostor for counts in systems], axis=0)
+    return [SubjectCounts(*(field[used] if len(field) == _GROUPS else field for field in counts)) for counts in systems]
+
+
+def _count(
+    comparisons: Comparisons, scores: Scores, threshold: float, groups: dict[object, int], with_ranks: bool
+) -> SubjectCounts:
+    """The errors by group of people. `groups` has the group of each person seen so far, and gains the new ones."""
+    rows, weights = _counted_rows(comparisons, scores)
+    values, genuine = comparisons.scores[rows], comparisons.genuine[rows]
+    sides = _groups_of(comparisons, rows, groups)
+    steps = scores.thresholds_at_fmr(FMR_STEPS) if len(scores.impostor) else np.full(len(FMR_STEPS), np.inf)
+
+    def tally(classes: Ints | Bools, count: int, counted: Floats) -> Floats:
+        """(impostor or genuine, groups, classes), with a comparison shared among its sides."""
+        shape = 2, _GROUPS, count
+        cells = ((genuine * _GROUPS + side) * count + classes for side in sides)
+        return np.mean([np.bincount(each, counted, np.prod(shape)) for each in cells], axis=0).reshape(shape)
+
+    by_step = tally(steps.searchsorted(values), len(steps) + 1, weights * ~np.isnan(values))
+    impostors_below, genuine_below = by_step.cumsum(axis=2)
+    impostor, mated = tally(values > threshold, 2, weights)
+    probes: np.ndarray = np.zeros(_GROUPS)
+    correct = probes
+    if with_ranks and comparisons.identities:
+        numbers = comparisons.identities.probe_numbers
+        ranking = Ranking(comparisons.scores, comparisons.genuine, numbers)
+        group_of = np.zeros(len(ranking.mated), int)
+        group_of[numbers[rows[genuine]]] = sides[0][genuine]
+        probes, correct = (np.bincount(group_of, each, _GROUPS) for each in (ranking.mated, ranking.credit(1)[:, 0]))
+    false_matches = impostors_below[:, -1:] - impostors_below[:, :-1]
+    return SubjectCounts(
+        probes=probes,
+        correct=correct,
+        genuine=mated.sum(axis=1),
+        false_rejects=mated[:, 0],
+        impostor=impostor.sum(axis=1),
+        false_accepts=impostor[:, 1],
+        false_matches=false_matches,
+        false_non_matches=genuine_below,
+        development_false_matches=np.zeros_like(false_matches),
+        development_false_non_matches=np.zeros_like(genuine_below),
+        ranked=np.zeros(0),
+        detected=np.zeros(0),
+        refit_variance=np.zeros(2),
+    )
+
+
+def _counted_rows(comparisons: Comparisons, scores: Scores) -> tuple[Ints, Floats]:
+    """The comparisons to count, and how many each stands for. The sample is the same for every system."""
+    size = len(comparisons.scores)
+    if len(scores.impostor) <= 2 * _IMPOSTORS_COUNTED:
+        return np.arange(size), np.ones(size)
+    is_kept = comparisons.scores > scores.impostor[-_IMPOSTORS_COUNTED]
+    is_kept |= comparisons.genuine
+    kept, drawn = np.flatnonzero(is_kept), np.random.default_rng(0).choice(size, _IMPOSTORS_COUNTED, replace=False)
+    drawn = drawn[~is_kept[drawn]]
+    return np.r_[kept, drawn], np.r_[np.ones(len(kept)), np.full(len(drawn), size / _IMPOSTORS_COUNTED)]
+
+
+def _groups_of(comparisons: Comparisons, rows: Ints, groups: dict[object, int]) -> list[Ints]:
+    """For each side of these comparisons, with the probe's first, the group of its person."""
+    genuine = comparisons.genuine[rows]
+    if comparisons.identities is None:
+        # Each comparison is then drawn by itself. The bootstrap doubles an impostor's weight, for its two people, and
+        # sharing it among four groups at random takes that back.
+        sides = list(pd.util.hash_array(rows).view(np.uint16).reshape(-1, 4).T.astype(np.int64) % _GROUPS)
+        in_turn = (genuine.cumsum() - 1) % _GROUPS
+        return [np.where(genuine, in_turn, side) for side in sides]
+    ids = comparisons.identities.among(rows)
+    if ids.real is None or ids.claimed is None:
+        return [people % _GROUPS for people in ids.linked_people(genuine)]
+    sides = []
+    for people in ids.real, ids.claimed:
+        group_of = np.array([groups.setdefault(name, len(groups) % _GROUPS) for name in people.categories])
+        sides.append(group_of[people.codes])
+    return sides
