@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from xxhash import xxh3_128_digest
 
 from facefuse.errors import FacefuseError
 from facefuse.io.atomic import write_atomic
@@ -25,11 +26,15 @@ class Archive(NamedTuple):
     used_by: str  # the commands that take such a file
 
     def to_bytes(self, contents: Mapping[str, Any]) -> bytes:
-        """The file that holds these contents."""
+        """The file that holds these contents. Equal arrays are stored once, and are one object when read."""
         arrays: dict[str, np.ndarray] = {}
+        names: dict[object, str] = {}
 
-        def refer(array: np.ndarray) -> dict[str, str]:
-            arrays[name := str(len(arrays))] = np.asarray(array)
+        def refer(value: np.ndarray) -> dict[str, str]:
+            array = np.asarray(value)
+            # The order in memory is part of the key, since it can change how a product is rounded.
+            key = array.dtype.str, array.shape, np.isfortran(array), xxh3_128_digest(array.ravel().view(np.uint8).data)
+            arrays[name := names.setdefault(key, str(len(names)))] = array
             return {_REFERENCE: name}
 
         text = json.dumps({"format": self.format, **contents}, default=refer)
