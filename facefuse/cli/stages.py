@@ -15,6 +15,7 @@ STAGES: dict[str, click.Command] = {}
 _SHARE = click.FloatRange(0, 1)
 _RATIO = click.option("--ratio", "ratios", multiple=True, metavar="R", help="Per cent of triangles kept; repeatable.")
 _METHOD = click.option("--method", "methods", multiple=True, metavar="M", help="A fusion method, or all; repeatable.")
+_PNG = click.option("--png", is_flag=True, help="Also write each image as a picture, with a manifest.")
 _MISSING = stacked(
     click.option(
         "--missing", multiple=True, type=_SHARE, metavar="F", help="The share of RI's features to remove; repeatable."
@@ -45,7 +46,7 @@ _stage(
     _MISSING,
 )
 _stage("simplify", "Find and crop each face, and write it at each ratio.", "simplify -i scans --ratio 25", _RATIO)
-_stage("render", "Write the images of each face, and a contact sheet.", "render -c quick", _RATIO)
+_stage("render", "Write the images of each face, and a contact sheet.", "render -c quick --png", _RATIO, _PNG)
 _stage("extract", "Write the first split's PCA+LDA features.", "extract --set extract.components=50", _RATIO)
 _stage(
     "fuse", "Write the first split's fused features, and the tree.", "fuse --method dt --method rrw", _RATIO, _METHOD

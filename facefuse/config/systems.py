@@ -133,16 +133,29 @@ def _parse(spec: str, config: Config) -> SystemSpec:
         )
     if name and not NAME.fullmatch(name):
         raise FacefuseError(f"methods: '{name}' cannot name a row. Use letters, digits, '_' and '-'.")
-    appearance = tuple(config.appearance_sets)
-    of_scans = [each for each in config.sets if each not in config.dataset.features]
-    groups = {"shape": [each for each in of_scans if each not in appearance], "appearance": appearance}
-    groups |= {each: [each] for each in config.sets}
-    wanted = [each for part in subset.split("+") for each in groups.get(part, [part])] if subset else config.sets
+    entry = METHODS[method.lower()]
+    groups = _groups_of_sets(config, entry)
+    wanted = [each for part in subset.split("+") for each in groups.get(part, [part])] if subset else groups[""]
     for each in wanted:
         if each not in config.sets:
             raise FacefuseError(
                 f"methods: '{spec}' names the set '{each}', which this run does not have. {suggest(each, config.sets)}"
             )
-    entry = METHODS[method.lower()]
     sets = tuple(each for each in config.sets if each in wanted)
-    return SystemSpec(name or method.lower() + rest[len(method) :], entry, sets, appearance=appearance)
+    return SystemSpec(
+        name or method.lower() + rest[len(method) :], entry, sets, appearance=tuple(config.appearance_sets)
+    )
+
+
+def _groups_of_sets(config: Config, entry: Entry) -> dict[str, list[str]]:
+    """The sets that each name after an @ stands for, and under the empty name, those that a method takes by default."""
+    sets, appearance = config.sets, config.appearance_sets
+    if entry is METHODS["score-blend"]:  # an image adds only noise to its own HOG descriptor
+        described = [hog.SETS[name] for name in appearance if name in hog.SETS]
+        sets = [name for name in sets if not (name in appearance and name in described)]
+    return {
+        "": sets,
+        "shape": [name for name in sets if name not in (*appearance, *config.dataset.features)],
+        "appearance": [name for name in sets if name in appearance],
+        **{name: [name] for name in config.sets},
+    }

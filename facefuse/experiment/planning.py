@@ -25,6 +25,7 @@ class Selection(NamedTuple):
     methods: tuple[str, ...] = ()
     missing: tuple[float, ...] = ()
     missing_samples: float | None = None
+    png: bool = False  # `render` writes each image as a picture too
 
 
 def plan_of(config: Config, selection: Selection) -> Plan:
@@ -59,11 +60,16 @@ def without_sets(plan: Plan, absent: Sequence[str]) -> Plan:
     systems = (spec._replace(sets=tuple(name for name in spec.sets if name not in absent)) for spec in plan.systems)
     plan = plan._replace(systems=tuple(spec for spec in systems if spec.sets))
     if not plan.systems:
-        raise FacefuseError(
-            f"No scan has a picture for {some(absent)}, and the run has nothing else. Name the pictures in the "
-            "manifest's colour and ir columns, or add an image of shape, such as ri."
-        )
+        raise no_pictures(absent)
     return plan
+
+
+def no_pictures(sets: Sequence[str]) -> FacefuseError:
+    """The error for a run that has only appearance, on scans that have none."""
+    return FacefuseError(
+        f"No scan has a picture for {some(sets)}, and the run has nothing else. Name the pictures in the "
+        "manifest's colour and ir columns, or add an image of shape, such as ri."
+    )
 
 
 def check_methods(config: Config, selection: Selection, design: Design) -> list[str]:

@@ -12,6 +12,7 @@ from facefuse.errors import FacefuseError, suggest
 from facefuse.faces.options import RenderOptions
 from facefuse.faces.photographs import Photographs, Pictures
 from facefuse.geometry import quality
+from facefuse.geometry.eight_bit import eight_bit
 from facefuse.geometry.grid import shared_grid
 from facefuse.geometry.images import IMAGE_KINDS, View
 from facefuse.geometry.mesh import Mesh
@@ -128,6 +129,13 @@ class Face:
             raise FacefuseError(f"'{kind}' is not an image kind. {suggest(str(kind), kinds)}")
         self.check_in_view()
         return self.view.draw(kind, kinds[kind])
+
+    def picture(self, kind: str) -> np.ndarray:
+        """An image in eight bits, as `render --png` writes it, with 0 for NaN. "colour" is (rows, columns, 3)."""
+        if kind != "colour":
+            return eight_bit(kind, self.image(kind), self.registered)
+        channels = self.photographs.draw(kind, self.view.grid)
+        return eight_bit(kind, np.broadcast_to(channels, (*channels.shape[:2], 3)))
 
     def images(self) -> dict[str, Floats]:
         """The image of each kind in the options; none if the face is not in view."""

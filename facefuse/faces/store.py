@@ -96,7 +96,7 @@ class ScanStore:
 
         def task(pair: copies.Pair) -> partial[bool]:
             poses = [pose for scan in pair if (pose := self._detections[scan].pose)]
-            return partial(copies.are_copies, [*map(self._source, pair)], poses, self.load_options)
+            return partial(copies.are_copies, [*map(self.source, pair)], poses, self.load_options)
 
         verdicts = dict(self._workers.map("Similar scans", map(task, pairs), len(pairs), SCANS_WORTH_SPREADING))
         return [pair for index, pair in enumerate(pairs) if verdicts[index]]
@@ -116,6 +116,11 @@ class ScanStore:
         if not self.render_options.kinds:
             raise FacefuseError("images is empty, so there is nothing to draw. Name an image kind, such as ri.")
         return self._stacks([IMAGES], ratio, occlusion)
+
+    def source(self, scan: int, pictures: Sequence[str] = ()) -> Source:
+        """The scan as a task takes it. For a cluster, it carries its contents and its pictures of these kinds."""
+        source = self.dataset.sources[scan]
+        return source.portable(pictures) if self._workers.remote else source
 
     def _make(self, scans: Sequence[int], ratios: Sequence[float], occlusion: str) -> None:
         for scan in scans:
@@ -150,7 +155,7 @@ class ScanStore:
         def task(scan: int) -> partial[ScanResult]:
             ratios, parts = work[scan]
             options, known = only(self.render_options, parts), self._detections.get(scan)
-            source = self._source(scan, options.pictures)
+            source = self.source(scan, options.pictures)
             return partial(process_scan, source, self.load_options, options, ratios, known, occlusion, with_meshes)
 
         label = f"Scans behind a {occlusion}" if occlusion else "Scans"
@@ -262,10 +267,6 @@ class ScanStore:
             f"{self._name(pair.first)} and {self._name(pair.second)} are {relation}, "
             "which would leak training data into the probes. Remove one."
         )
-
-    def _source(self, scan: int, pictures: Sequence[str] = ()) -> Source:
-        source = self.dataset.sources[scan]
-        return source.portable(pictures) if self._workers.remote else source
 
     def _name(self, scan: int) -> str:
         source = self.dataset.sources[scan]

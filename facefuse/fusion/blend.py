@@ -13,7 +13,8 @@ from facefuse.fusion.trials import Development
 
 # Before any training scan is seen, the face model counts as much as this many people's scores would.
 _PRIOR_PEOPLE = 20
-_SHRINKAGE = 0.2
+# How far the correlations are shrunk to zero: among the shape's systems, and between their blend and appearance.
+_SHRINKAGE, _APPEARANCE_SHRINKAGE = 0.2, 0.6
 # A system that has only this many genuine scores is believed by half.
 _DOUBTFUL_SCORES = 5
 
@@ -46,9 +47,9 @@ class Blend(ScoreSum):
         return super().fit(development)
 
     def learn(self, scores: Floats, genuine: Bools) -> None:
-        self.weights_ = self._weights(_Gaussians.fit(self._shape(scores), genuine))
+        self.weights_ = self._weights(_Gaussians.fit(self._shape(scores), genuine, _SHRINKAGE))
         if self._appearance:
-            self.joint_ = _Gaussians.fit(self._blend_and_appearance(scores), genuine)
+            self.joint_ = _Gaussians.fit(self._blend_and_appearance(scores), genuine, _APPEARANCE_SHRINKAGE)
             counts = (~np.isnan(scores[genuine][:, self._appearance])).sum(axis=0)
             self.joint_.lead[1:] *= counts / (counts + _DOUBTFUL_SCORES)
 
@@ -98,7 +99,7 @@ class _Gaussians(NamedTuple):
     correlations: Floats
 
     @classmethod
-    def fit(cls, scores: Floats, genuine: Bools) -> "_Gaussians":
+    def fit(cls, scores: Floats, genuine: Bools, shrinkage: float) -> "_Gaussians":
         kinds = [scores[kind] for kind in (genuine, ~genuine)]
         high, low = means = [mean_present(each) for each in kinds]
         deviations = [each - mean for each, mean in zip(kinds, means, strict=True)]
@@ -107,7 +108,7 @@ class _Gaussians(NamedTuple):
         correlations = np.mean([each.T @ each / len(each) for each in standard], axis=0)
         # Missing scores would pass for scores that hardly vary.
         correlations += np.diag(1 - correlations.diagonal())
-        shrunk = (1 - _SHRINKAGE) * correlations + _SHRINKAGE * np.eye(len(spread))
+        shrunk = (1 - shrinkage) * correlations + shrinkage * np.eye(len(spread))
         return cls((high + low) / 2, spread, (high - low) / spread, shrunk)
 
     def discriminant(self, present: Bools) -> Floats:

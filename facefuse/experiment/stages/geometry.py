@@ -8,7 +8,8 @@ import pandas as pd
 
 from facefuse.datasets.dataset import Dataset, without_extension
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
-from facefuse.experiment.planning import Selection
+from facefuse.experiment.planning import Selection, no_pictures
+from facefuse.experiment.stages.pictures import MANIFEST, PictureWriter
 from facefuse.io.npz import npz_bytes
 from facefuse.io.pictures import contact_sheet
 from facefuse.runtime.cache import Record, key_of
@@ -19,7 +20,7 @@ def simplify(experiment: Experiment, selection: Selection) -> StageResult:
     """Write each face as a mesh at each ratio, and give the meshes' mean size and distance from the full ones."""
     study, output, key = experiment.study, experiment.output, experiment.keys["simplify"]
     ratios = [ratio for ratio in study.ratios(selection) if ratio]
-    names = _mesh_names(study.dataset)
+    names = [f"{name}.ply" for name in _file_names(study.dataset)]
     figures: dict[tuple[int, float], Any] = {}
     detections = study.scans.prepare([])
     failures = experiment.begin_writing()
@@ -47,16 +48,21 @@ def simplify(experiment: Experiment, selection: Selection) -> StageResult:
 
 
 def render(experiment: Experiment, selection: Selection) -> StageResult:
-    """Write all the images of each kind and ratio as one archive, and a contact sheet of a few."""
+    """Write all the images of each kind and ratio as one archive, a contact sheet of a few, and any pictures."""
     study = experiment.study
     rows, sheet = [], []
     ratios = [ratio for ratio in study.ratios(selection) if ratio]
     study.prepare(ratios)
+    pictures = PictureWriter(experiment, _file_names(study.dataset))
     for ratio in ratios:
         images = study.scans.images(ratio)
         failures = experiment.begin_writing()
+        if selection.png:
+            pictures.write_images(ratio, images)
         for kind, stack in images.items():
             drawn = np.flatnonzero(~np.isnan(stack).all(axis=(1, 2)))
+            if not len(drawn):  # no scan has such a picture
+                continue
             arrays = {
                 "images": stack,
                 **study.dataset.identities(),
@@ -68,16 +74,18 @@ def render(experiment: Experiment, selection: Selection) -> StageResult:
             )
             shown = np.unique(drawn[np.linspace(0, len(drawn) - 1, 10).astype(int)])
             sheet.append((f"{kind}\n{ratio:g} %", stack[shown]))
+    if not sheet:
+        raise no_pictures(study.config.images)
+    if selection.png:
+        pictures.finish()
     title = "Synthetic faces" if study.dataset.synthetic else ""
     experiment.output.write("render", "images/sheet.png", contact_sheet(sheet, title))
-    return StageResult(pd.DataFrame(rows), "images/", failures)
+    return StageResult(pd.DataFrame(rows), MANIFEST if selection.png else "images/", failures)
 
 
-def _mesh_names(dataset: Dataset) -> list[str]:
-    """`<subject>/<scan>.ply`, with the scan's number added where two would share a name on any file system."""
+def _file_names(dataset: Dataset) -> list[str]:
+    """`<subject>/<scan>`, with the scan's number added where two would share a name on any file system."""
     stems = [without_extension(scan.rpartition("/")[2]) for scan in dataset.ids]
     names = [f"{file_name(subject)}/{file_name(stem)}" for subject, stem in zip(dataset.subjects, stems, strict=True)]
     counts = Counter(name.casefold() for name in names)
-    return [
-        f"{name}#{scan + 1}.ply" if counts[name.casefold()] > 1 else f"{name}.ply" for scan, name in enumerate(names)
-    ]
+    return [f"{name}#{scan + 1}" if counts[name.casefold()] > 1 else name for scan, name in enumerate(names)]
