@@ -41,7 +41,7 @@ def audit() -> None:
     dataset = open_dataset(config)
     with options.workers() as workers, Output(config.output, input_files(config, dataset)) as output:
         output.check_free([_TABLE, _SHEET])
-        found = Audit(config, dataset, Cache(config.cache or config.output / "cache"), workers)
+        found = Audit(config, dataset, Cache(config.cache_folder), workers)
         files = {_TABLE: csv_bytes(found.table())}
         if dataset.sources and found.findings:
             from facefuse.report.audit_sheet import audit_sheet

@@ -35,7 +35,7 @@ def cache(older_than: float | None, max_size: str | None, clear: bool, as_json: 
     from facefuse.runtime.pruning import SECONDS_PER_DAY, cached_files, delete, surplus
 
     config = common().load()
-    folder = config.cache or config.output / "cache"
+    folder = config.cache_folder
     if folder.exists() and not folder.is_dir():
         raise FacefuseError(f"{folder} is a file, and the cache is a folder. Correct the setting 'cache'.")
     limits = {}

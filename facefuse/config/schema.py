@@ -352,6 +352,11 @@ class Config(Section):
         )
 
     @property
+    def cache_folder(self) -> Path:
+        """Where the cache lies."""
+        return self.cache or self.output / "cache"
+
+    @property
     def target(self) -> str:
         """The feature set that loses values in the missing-feature experiment."""
         return self.missing.target if self.missing.target in self.sets else self.sets[0]

@@ -48,7 +48,7 @@ class Experiment:
 
     def __init__(self, config: Config, workers: Workers) -> None:
         self.config, self.workers = config, workers
-        self.cache = Cache(config.cache or config.output / "cache")
+        self.cache = Cache(config.cache_folder)
         self._warned: set[str] = set()
         self._opened: dict[str, tuple[Dataset, list[str]]] = {}
         self.points = [(point, self._study(each)) for point, each in sweep_points(config)]

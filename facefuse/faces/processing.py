@@ -52,7 +52,7 @@ def announce_compiling() -> None:
     """Explain the pause before the first scan, if Numba has yet to compile the kernels."""
     if not is_cached(renumber):
         logging.getLogger(__name__).info(
-            "First run: compiling the geometry kernels, which takes 10 to 20 seconds and happens once."
+            "First run: compiling the geometry kernels, which takes 5 to 10 seconds and happens once."
         )
 
 

@@ -14,6 +14,7 @@ from facefuse.arrays import Floats
 from facefuse.datasets.dataset import Dataset, ScanFile, Source
 from facefuse.errors import FacefuseError
 from facefuse.faces import copies
+from facefuse.faces.compiling import compile_ahead
 from facefuse.faces.detection import Detection, why_unreadable
 from facefuse.faces.keys import IMAGES, ScanKeys, only
 from facefuse.faces.options import LoadOptions, RenderOptions
@@ -151,6 +152,7 @@ class ScanStore:
             return
         if not self._workers.remote:
             announce_compiling()
+            compile_ahead(self._workers)
 
         def task(scan: int) -> partial[ScanResult]:
             ratios, parts = work[scan]
