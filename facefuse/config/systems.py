@@ -43,7 +43,7 @@ def single_systems(config: Config) -> list[SystemSpec]:
         *(
             SystemSpec(f"{name}-pca", alone(), (name,), "pca")
             for name in sets
-            if name not in (*config.extract.skip, FACE_MODEL)
+            if name not in (*config.extract.skip, *BUILT_IN_DESCRIPTORS)
         ),
     ]
 

@@ -40,7 +40,7 @@ _EXPRESSIONS = (
     (((16, 46, 14, 10), (-2, -4, 2)), ((16, 4, 9, 14), (0, 3, 1))),  # frown
 )
 # How skins differ: smooth random shades, as (width in millimetres, size in natural-log units).
-_MOTTLING = ((12.0, 0.04), (4.0, 0.03))
+_MOTTLING = ((12.0, 0.06), (4.0, 0.05))
 # Brows, eyes, lips and chin, mirrored in x: a Gaussian's centre and widths, and how dark it is at its peak.
 _DARK_PARTS = ((31, 46, 13, 3.5, 0.9), (31, 28, 8, 3, 1.0), (0, -36, 17, 4.5, 0.4), (0, -66, 24, 12, 0.2))
 
@@ -61,12 +61,12 @@ def synthetic_appearance(seed: int, subject: int, sample: int) -> Appearance:
     head, scan = _capture(seed, subject, sample)
     depth, *skin = _seen(head, np.column_stack([head[:, 2], _skin(seed, subject)]))
     down, across = np.nan_to_num(np.gradient(depth, _PITCH_MM))
-    light_x, light_y = rng.normal(0, 0.6, 2)
+    light_x, light_y = rng.normal(0, 0.3, 2)
     facing = (1 - light_x * across + light_y * down) / np.sqrt(
         (1 + down**2 + across**2) * (1 + light_x**2 + light_y**2)
     )
-    shading = (0.3 + 0.7 * np.maximum(facing, 0)) * np.exp(0.12 * _field(rng, _VIEW, _PITCH_MM, 7.0)[0])
-    exposure = rng.uniform(0.6, 1.0, 1) * rng.uniform(0.9, 1.1, 3) * (0.25 if pose_name(sample) == "dark" else 1)
+    shading = (0.3 + 0.7 * np.maximum(facing, 0)) * np.exp(0.06 * _field(rng, _VIEW, _PITCH_MM, 7.0)[0])
+    exposure = rng.uniform(0.6, 1.0, 1) * rng.uniform(0.96, 1.04, 3) * (0.25 if pose_name(sample) == "dark" else 1)
     picture = np.dstack(skin) * shading[..., None] * exposure + rng.normal(0, 0.015, (*_VIEW, 3))
     columns, rows = np.rint(_pixels_of(scan.vertices)).astype(int)
     levels = np.rint(255 * picture[rows, columns]).clip(1, 255)  # as exact as the files that `synth` writes

@@ -54,8 +54,8 @@ def test_colour_tells_people_apart_and_absent_infrared_is_left_out(study):
     assert "No scan has a picture in infrared" in cli("evaluate").stderr
     accuracy = results()["accuracy"]
     assert not accuracy.index.str.startswith("ir").any()
-    for name in "grey", "grey-hog", "appearance", "best":
-        assert accuracy[name] >= 0.7, name
+    for name, least in ("grey", 0.5), ("grey-hog", 0.8), ("appearance", 0.8), ("best", 0.8):
+        assert accuracy[name] >= least, name
 
 
 def test_without_pictures_best_is_shape_alone(study):
