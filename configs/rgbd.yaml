@@ -5,3 +5,4 @@ extends: best
 images: [ri, head, normals, grey, ir]
 descriptors: [grey-hog, ir-hog]
 methods: [shape=score-blend@shape, appearance=score-blend@appearance, best=score-blend]
+missing: {fractions: []} # the paper's test of the tree
