@@ -10,7 +10,7 @@ import argparse
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -107,13 +107,13 @@ def simulate(case: Case, seed: int, methods: Sequence[str], intervals: bool) -> 
         fitted_to(design, plan_of(config, Selection()), config),
         Samples(dataset.tables, labels, design.sessions, {}),
     )
-    outcomes = [run_repeat(samples, split, plan, n, {}, False) for n, split in enumerate(design.splits)]
+    outcomes = [run_repeat(samples, split, plan, n, {}) for n, split in enumerate(design.splits)]
 
     bootstrap, rows, reference = Bootstrap(case.people, len(outcomes), seed), [], {}
     for test, spec in enumerate(plan.systems):
         rates = pd.DataFrame([outcome.rates[test] for outcome in outcomes])
         row = {"case": case.name, "method": spec.name, **rates.mean()}
-        counts = SubjectCounts(*map(sum, zip(*(outcome.counts[test] for outcome in outcomes), strict=True)))
+        counts = reduce(SubjectCounts.plus, (outcome.counts[test] for outcome in outcomes))
         for name in FIGURES if intervals else ():
             estimate = bootstrap.rate(name, counts, rates[name].to_numpy(), plan.policy.far, plan.policy.costs)
             row[f"{name} low"], row[f"{name} high"] = rate_interval(name, estimate, counts, len(outcomes))

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats, Ints, Strings
+from facefuse.arrays import Bools, Floats, Ints, Strings
 from facefuse.evaluation.bootstrap import Bootstrap
+from facefuse.evaluation.counting import layout_of
 from facefuse.evaluation.ground_truth import GroundTruth
+from facefuse.kernel import kernel
 
 # The counts grow with the groups times the people, and a column with more values than this names scans, not groups.
 MOST_GROUPS = 50
@@ -39,21 +41,15 @@ class Grouping(NamedTuple):
 
     def count_errors(self, scores: Floats, truth: GroundTruth, threshold: float, people: int) -> Floats:
         """(groups, kinds, right or wrong, people): the valid scores. Each counts half for each of its two people."""
-        valid = ~np.isnan(scores)
-        rows, columns, genuine = truth.rows[valid], truth.columns[valid], truth.genuine[valid]
-        group, other = self.of_probes[rows], self.of_candidates[columns]
-        is_unknown = (other == _UNKNOWN) | (self.values == "")[group]
-        kind = np.select([genuine, is_unknown, group == other], [_GENUINE, _NEITHER, _WITHIN], _ACROSS)
-        is_wrong = (scores[valid] > np.float64(threshold)) != genuine
-        shape = len(self.values), len(_KINDS), 2, people
-        cells = ((group * len(_KINDS) + kind) * 2 + is_wrong) * people
-        sides = truth.probe_people[rows], truth.candidate_people[columns]
-        return np.add(*(np.bincount(cells + side, minlength=np.prod(shape)) for side in sides)).reshape(shape) / 2
+        counts = np.zeros((len(self.values), len(_KINDS), 2, people), np.int32)
+        groups = self.of_probes, self.of_candidates, self.values != ""
+        _count(scores, *layout_of(truth), *groups, float(threshold), counts)
+        return counts.astype(np.float32) / 2
 
 
 def group_rates(values: Strings, counts: Floats, bootstrap: Bootstrap, repeats: int) -> Iterator[dict[str, Any]]:
     """A row of groups.csv for each value that some probe has, from `Grouping.count_errors` summed over the repeats."""
-    for value, by_kind in zip(values, counts, strict=True):
+    for value, by_kind in zip(values, counts.astype(float), strict=True):
         if not by_kind.any():
             continue
         people = int(np.count_nonzero(by_kind[_GENUINE].sum(axis=0)))
@@ -68,3 +64,32 @@ def group_rates(values: Strings, counts: Floats, bootstrap: Bootstrap, repeats: 
             rate = bootstrap.group_rate(wrong, right + wrong, people, repeats, of_impostors=rate_name != "fnmr")
             row |= dict(zip((rate_name, f"{rate_name}_low", f"{rate_name}_high"), rate, strict=True))
         yield row
+
+
+@kernel
+def _count(
+    scores: Floats,
+    probe_people: Ints,
+    candidate_people: Ints,
+    starts: Ints,
+    columns: Ints,
+    probe_groups: Ints,
+    candidate_groups: Ints,
+    has_value: Bools,
+    threshold: float,
+    counts: Ints,
+) -> None:
+    for row in range(len(probe_people)):
+        person, group = probe_people[row], probe_groups[row]
+        for index in range(starts[row], starts[row + 1]):
+            column = columns[index] if len(columns) else index - starts[row]
+            if person == candidate_people[column]:
+                kind = _GENUINE
+            elif candidate_groups[column] == _UNKNOWN or not has_value[group]:
+                kind = _NEITHER
+            else:
+                kind = _WITHIN if candidate_groups[column] == group else _ACROSS
+            if not np.isnan(scores[index]):
+                is_wrong = int((scores[index] > threshold) != (kind == _GENUINE))
+                counts[group, kind, is_wrong, person] += 1
+                counts[group, kind, is_wrong, candidate_people[column]] += 1

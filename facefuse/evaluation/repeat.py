@@ -1,7 +1,7 @@
 """One repeat of the experiment: every system, under every condition, on one split."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,24 +9,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats, Ints, Strings
+from facefuse.evaluation.counting import ErrorCounts, count_errors, curve_steps
 from facefuse.evaluation.ground_truth import GroundTruth
 from facefuse.evaluation.groups import MOST_GROUPS, Grouping
 from facefuse.evaluation.hard_cases import ScoredPairs
-from facefuse.evaluation.measurement import Cells, Measurement
+from facefuse.evaluation.measurement import Measurement
 from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.evaluation.split_run import Samples, SplitRun, train_on
 from facefuse.evaluation.subject_counts import SubjectCounts
 from facefuse.features.cross_fitting import genuine_pairs
 from facefuse.fusion.specification import SystemSpec, TrainingSettings
 from facefuse.fusion.tree import Tree
+from facefuse.fusion.trials import Method
 from facefuse.metrics.calibration import Calibration, OperatingPoint, Policy
-from facefuse.metrics.cost import Costs
 from facefuse.metrics.rates import Scores
 from facefuse.protocols.split import Split
-from facefuse.recognition.development import DevelopmentComparisons, mean_by_attempt, number_attempts
+from facefuse.recognition.development import DevelopmentComparisons, number_attempts
 from facefuse.recognition.system import System
 from facefuse.recognition.thresholds import untrained_threshold
 from facefuse.recognition.training import Training
+
+_IMPOSTORS_KEPT = 50  # of each repeat: the best impostors of so many probes
+_AS_THEY_ARE = Calibration()
 
 
 class Plan(NamedTuple):
@@ -58,6 +62,10 @@ class ScoreList(NamedTuple):
     rounds: Ints | None = None  # of the cross-validation, in each of which a scan may probe
 
 
+# Takes a name such as `dt-probe` and its scores, which are changed once it has returned.
+SaveScores = Callable[[str, ScoreList], None]
+
+
 @dataclass
 class Outcome:
     """The first four lists have an item for each of `Plan.tests`. The rest is of the intact tests alone."""
@@ -66,14 +74,14 @@ class Outcome:
     counts: list[SubjectCounts] = field(default_factory=list)
     confusions: list[Ints] = field(default_factory=list)  # by scan: the person wrongly ranked first, or -1
     breakdowns: list[list[dict[str, Any]]] = field(default_factory=list)
-    genuine: dict[str, ScoredPairs] = field(default_factory=dict)
-    impostor: dict[str, ScoredPairs] = field(default_factory=dict)  # the highest
-    groups: dict[str, list[Floats]] = field(default_factory=dict)  # by column: `Grouping.count_errors` for each system
+    genuine: list[ScoredPairs] = field(default_factory=list)
+    impostor: list[ScoredPairs] = field(default_factory=list)  # the highest
+    groups: dict[str, list[Floats]] = field(default_factory=dict)  # by column: `Grouping.count_errors` of each system
     traces: Floats | None = None  # (sets, people)
-    scores: dict[str, ScoreList] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    # Of the first repeat alone:
     histograms: list[tuple[Floats, Floats, Floats]] = field(default_factory=list)
     trees: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    seconds: dict[str, float] = field(default_factory=dict)
 
 
 def run_repeat(
@@ -82,7 +90,7 @@ def run_repeat(
     plan: Plan,
     repeat: int,
     breakdown: Mapping[str, Strings],
-    keep_scores: bool,
+    save: SaveScores | None = None,
     trained: tuple[Training, Ints] | None = None,
 ) -> Outcome:
     """Train, set each system's threshold on the training scans, and measure it on the probes.
@@ -90,42 +98,10 @@ def run_repeat(
     `trained` is what `train_on` gave for this split, if several plans are to share it.
     """
     started = time.perf_counter()
-    test = _Test(samples, split, plan, repeat, trained or train_on(samples, split, plan.settings))
+    test = _Test(samples, split, plan, repeat, breakdown, trained or train_on(samples, split, plan.settings))
     outcome = Outcome(traces=test.traces(), seconds={"extract": time.perf_counter() - started})
-    groupings, costs = test.groupings(breakdown), plan.policy.costs
     for condition, spec in plan.tests():
-        system = test.run.train(spec, condition)
-        method, is_intact = system.method, condition == INTACT
-        point, development = test.operating_point(system, condition)
-        measured = Measurement(point.calibration(test.scores(system, condition)), test.truth, point.threshold, method)
-
-        rates = measured.rates(costs) | point.columns() | {"shared_subjects": split.shared_subjects}
-        if split.scenario.non_mated_share and not method.decides:
-            rates |= measured.open_set_rates(test.identification_threshold(spec, development))
-        confusions = np.full(len(samples.labels), -1, np.int32)
-        confusions[test.probes] = measured.confusions()
-        listed = test.development_list(development) if is_intact and development is not None else None
-        refits = system.refits() if is_intact and plan.with_refits else []
-        refitted = [Measurement(test.scores(each, condition), test.truth, 0.0, method) for each in refits]
-        outcome.rates.append(rates)
-        outcome.counts.append(measured.subject_counts(test.people, listed and (listed.scores, listed.truth), refitted))
-        outcome.confusions.append(confusions)
-        outcome.breakdowns.append(list(_break_down(measured, test.probes, breakdown, costs)))
-        if is_intact:
-            outcome.genuine[spec.name] = test.pairs(measured.genuine_scores(), point.threshold)
-            outcome.impostor[spec.name] = test.pairs(measured.highest_impostors(), point.threshold)
-            for column, grouping in groupings.items():
-                counts = grouping.count_errors(measured.values, test.truth, point.threshold, test.people)
-                outcome.groups.setdefault(column, []).append(counts)
-        if keep_scores and is_intact:
-            outcome.histograms.append(measured.scores.histogram())
-            outcome.scores[f"{spec.name}-probe"] = ScoreList(
-                measured.values, test.truth, test.probes, test.run.candidates
-            )
-            if listed:
-                outcome.scores[f"{spec.name}-dev"] = listed
-            if isinstance(method, Tree) and spec.name in ("dt", "dt-literal", "best"):
-                outcome.trees[spec.name] = method.levels(spec.sets)
+        test.add_to(outcome, spec, condition, save if condition == INTACT else None)
     outcome.seconds["fuse and evaluate"] = time.perf_counter() - started - outcome.seconds["extract"]
     return outcome
 
@@ -133,14 +109,28 @@ def run_repeat(
 class _Test:
     """A split with its answers, which no system sees. Probes are joined into attempts here."""
 
-    def __init__(self, samples: Samples, split: Split, plan: Plan, repeat: int, trained: tuple[Training, Ints]) -> None:
+    def __init__(
+        self,
+        samples: Samples,
+        split: Split,
+        plan: Plan,
+        repeat: int,
+        breakdown: Mapping[str, Strings],
+        trained: tuple[Training, Ints],
+    ) -> None:
         self._plan, self._repeat, labels = plan, repeat, samples.labels
         self._training, self._train = trained
         self.run = SplitRun(samples, split, self._training, plan.missing_target, (plan.seed, repeat))
         self._attempts = number_attempts(labels[split.probes], [plan.attempt])
         self.probes = split.probes[np.unique(self._attempts, return_index=True)[1]]
         sides = labels[self.probes], labels[self.run.candidates]
-        self.truth = GroundTruth(*sides, *split.pairs) if split.pairs else GroundTruth.of_matrix(*sides)
+        self.truth = GroundTruth.of_pairs(*sides, *split.pairs) if split.pairs else GroundTruth.of_matrix(*sides)
+        self._breakdown = breakdown
+        self._groupings = {
+            name: Grouping.of_column(column, self.probes, split.gallery, self.run.enrolled_as)
+            for name, column in breakdown.items()
+            if len(np.unique(column)) <= MOST_GROUPS
+        }
 
         # A scan of each training person, and their number. A model's own people come after the dataset's.
         self._trainees = self._train[np.unique(self._training.known.labels, return_index=True)[1]]
@@ -161,23 +151,71 @@ class _Test:
             row[self._trainee_people] = pairs.trace_by_person(training.people)
         return traces
 
-    def groupings(self, columns: Mapping[str, Strings]) -> dict[str, Grouping]:
-        """The groups of the probes and candidates, by each column that does not have too many."""
-        sides = self.probes, self.run.split.gallery, self.run.enrolled_as
-        groupings = {name: Grouping.of_column(column, *sides) for name, column in columns.items()}
-        return {name: grouping for name, grouping in groupings.items() if len(grouping.values) <= MOST_GROUPS}
+    def add_to(self, outcome: Outcome, spec: SystemSpec, condition: Condition, save: SaveScores | None) -> None:
+        """Train and test one system. Its scores are held only for the length of this call."""
+        system, is_intact = self.run.train(spec, condition), condition == INTACT
+        method, costs, truth = system.method, self._plan.policy.costs, self.truth
+        point, development = self._operating_point(system, condition)
+        threshold, expected = point.threshold, point.columns()
+        refits = system.refits() if is_intact and self._plan.with_refits else []
+        refitted = [
+            Measurement(self._scores(each, condition), truth, 0.0, method).accuracy_and_eer() for each in refits
+        ]
+        values = self._scores(system, condition, point.calibration)
+        listed = self._development_list(development) if is_intact and development is not None else None
+        if save:
+            save(f"{spec.name}-probe", ScoreList(values, truth, self.probes, self.run.candidates))
+            if listed:
+                save(f"{spec.name}-dev", listed)
 
-    def pairs(self, cells: Cells, threshold: float) -> ScoredPairs:
-        """Some comparisons, with their scans."""
-        scores, rows, columns = cells
-        thresholds, repeats = np.full(len(rows), threshold), np.full(len(rows), self._repeat)
-        return ScoredPairs(scores, thresholds, self.probes[rows], self.run.candidates[columns], repeats)
+        steps = curve_steps(values, truth)
+        errors = count_errors(values, truth, self.people, threshold, steps)
+        development_errors = ErrorCounts._make(map(np.zeros_like, errors))
+        if listed:
+            development_errors = count_errors(listed.scores, listed.truth, self.people, threshold, steps)
+        outcome.breakdowns.append(list(self._break_down(values, threshold, method)))
+        for column, grouping in self._groupings.items() if is_intact else ():
+            outcome.groups.setdefault(column, []).append(grouping.count_errors(values, truth, threshold, self.people))
 
-    def scores(self, system: System, condition: Condition) -> Floats:
+        measured = Measurement(values, truth, threshold, method)
+        rates = measured.rates(costs) | expected | {"shared_subjects": self.run.split.shared_subjects}
+        if self.run.split.scenario.non_mated_share and not method.decides:
+            rates |= measured.open_set_rates(self._identification_threshold(spec, development))
+        confusions = np.full(len(self.run.samples.labels), -1, np.int32)
+        confusions[self.probes] = measured.confusions()
+        outcome.rates.append(rates)
+        outcome.counts.append(measured.subject_counts(errors, development_errors, refitted))
+        outcome.confusions.append(confusions)
+        if is_intact:
+            self._add_examples(outcome, system, measured)
+
+    def _add_examples(self, outcome: Outcome, system: System, measured: Measurement) -> None:
+        """What the report shows beside the rates."""
+
+        def pairs(scores: Floats, rows: Ints, columns: Ints) -> ScoredPairs:
+            thresholds, repeats = np.full(len(rows), measured.threshold), np.full(len(rows), self._repeat)
+            return ScoredPairs(scores, thresholds, self.probes[rows], self.run.candidates[columns], repeats)
+
+        genuine, rivals, spec = self.truth.genuine, measured.rivals, system.spec
+        highest = np.argsort(-rivals.best_scores, kind="stable")[:_IMPOSTORS_KEPT]
+        outcome.genuine.append(pairs(measured.genuine_scores, genuine.rows, genuine.columns))
+        outcome.impostor.append(pairs(rivals.best_scores[highest], highest, rivals.best_candidates[highest]))
+        if self._repeat == 0:
+            outcome.histograms.append(measured.scores.histogram())
+            if isinstance(system.method, Tree) and spec.name in ("dt", "dt-literal", "best"):
+                outcome.trees[spec.name] = system.method.levels(spec.sets)
+
+    def _scores(self, system: System, condition: Condition, calibration: Calibration = _AS_THEY_ARE) -> Floats:
         """A score for each comparison of `truth`."""
-        return mean_by_attempt(self.run.score(system, condition), self._attempts).ravel()
+        return self.run.score(system, condition, self._attempts, calibration).ravel()
 
-    def operating_point(self, system: System, condition: Condition) -> tuple[OperatingPoint, Floats | None]:
+    def _break_down(self, values: Floats, threshold: float, method: Method) -> Iterator[dict[str, Any]]:
+        for column, of_scans in self._breakdown.items():
+            for value in np.unique(of_scans[self.probes]):
+                measured = Measurement(*self.truth.among(of_scans[self.probes] == value, values), threshold, method)
+                yield {"column": column, "value": str(value), **measured.rates(self._plan.policy.costs)}
+
+    def _operating_point(self, system: System, condition: Condition) -> tuple[OperatingPoint, Floats | None]:
         """The system's threshold, and the calibrated development scores that it was set on, if there are any."""
         policy = self._plan.policy
         if not (self._plan.thresholds and self._training.people):
@@ -187,18 +225,19 @@ class _Test:
         point = policy.operating_point(scores[comparisons.genuine], scores[comparisons.impostor], system.method.decides)
         return point, point.calibration(scores)
 
-    def identification_threshold(self, spec: SystemSpec, development: Floats | None) -> float:
+    def _identification_threshold(self, spec: SystemSpec, development: Floats | None) -> float:
         """For the whole gallery, in an open set."""
         fpir, candidates = self._plan.policy.far or 0.01, len(self.run.candidates)
         if development is None:
             return untrained_threshold(spec, Policy(fpir), candidates)
         return self._comparisons.identification_threshold(development, fpir, candidates)
 
-    def development_list(self, development: Floats) -> ScoreList:
+    def _development_list(self, development: Floats) -> ScoreList:
         """The development scores that count, with their ground truth."""
         truth, comparisons = self._development_truth, self._comparisons
         probes = self._train[comparisons.probes]
-        return ScoreList(development[truth.rows, truth.columns], truth, probes, self._trainees, comparisons.rounds)
+        scores = development.ravel() if truth.is_full else development[comparisons.genuine | comparisons.impostor]
+        return ScoreList(scores, truth, probes, self._trainees, comparisons.rounds)
 
     @cached_property
     def _comparisons(self) -> DevelopmentComparisons:
@@ -209,11 +248,3 @@ class _Test:
         comparisons, people = self._comparisons, self._trainee_people
         probe_people = people[self._training.known.labels[comparisons.probes]]
         return GroundTruth.of_matrix(probe_people, people, comparisons.genuine | comparisons.impostor)
-
-
-def _break_down(
-    measured: Measurement, probes: Ints, columns: Mapping[str, Strings], costs: Costs
-) -> Iterator[dict[str, Any]]:
-    for column, values in columns.items():
-        for value in np.unique(values[probes]):
-            yield {"column": column, "value": str(value), **measured.among(values[probes] == value).rates(costs)}

@@ -1,5 +1,6 @@
 """Train systems on one split, enrol its gallery and score its probes. Nothing here knows who a probe is of."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,15 +13,17 @@ from facefuse.evaluation.missing import Condition, draw_missing
 from facefuse.fusion.cohort import LEAST_COHORT
 from facefuse.fusion.specification import SystemSpec, TrainingSettings
 from facefuse.io.archives import Stored
-from facefuse.protocols.split import Split
+from facefuse.metrics.calibration import Calibration
+from facefuse.protocols.split import Pairs, Split
 from facefuse.recognition.channels import Encoded
 from facefuse.recognition.cohort import CohortSystem
+from facefuse.recognition.development import mean_by_attempt
 from facefuse.recognition.scans import MissingFeatures, Scans, Sets, has_values
 from facefuse.recognition.system import System, Templates
 from facefuse.recognition.training import Training, TrainingScans
 
-# Listed pairs are scored for so many probes at a time that a block has at most this many cells.
-_BLOCK_CELLS = 1_000_000
+# Probes are scored in blocks of about this many comparisons. Each block goes over the gallery, so it has some size.
+_BLOCK_CELLS, _LEAST_BLOCK_ROWS = 500_000, 200
 
 
 class Pretrained(NamedTuple):
@@ -112,22 +115,30 @@ class SplitRun:
         """The system's cross-validated scores on the training scans."""
         return system.development_scores(self._stage(system, condition).training)
 
-    def score(self, system: System, condition: Condition) -> Floats:
-        """(probes, candidates), or a score for each listed pair. A comparison that failed is NaN."""
+    def score(self, system: System, condition: Condition, attempts: Ints, calibration: Calibration) -> Floats:
+        """(attempts, candidates), or a score for each listed pair. A comparison that failed is NaN.
+
+        `attempts` numbers the attempt of each probe.
+        """
         stage = self._stage(system, condition)
         templates = system.enrol(system.encode(stage.gallery), self._gallery_labels, len(self.candidates))
-        probes = system.encode(stage.probes)
-        valid = has_values(stage.probes.sets) & ~self._has_no_gallery
-        if self.split.pairs is None:
-            return _score_valid(system, templates, probes, valid)
-        rows, columns = self.split.pairs
-        parts, step = [], max(_BLOCK_CELLS // len(self.candidates), 1)
-        for start in range(0, len(valid), step):
-            block, listed = slice(start, start + step), slice(*rows.searchsorted([start, start + step]))
-            needed, column = np.unique(columns[listed], return_inverse=True)
-            scores = _score_valid(system, templates.among(needed), probes.among(block), valid[block])
-            parts.append(scores[rows[listed] - start, column])
-        return np.concatenate(parts)
+        probes, valid = system.encode(stage.probes), has_values(stage.probes.sets) & ~self._has_no_gallery
+        if self.split.pairs:
+            return calibration(_score_pairs(system, templates, probes, valid, self.split.pairs))
+        count = int(attempts.max()) + 1
+        step = max(_BLOCK_CELLS // templates.people, _LEAST_BLOCK_ROWS) if system.method.scores_in_blocks else count
+
+        def block(start: int) -> Floats:
+            rows = np.flatnonzero((start <= attempts) & (attempts < start + step))
+            scores = _score_valid(system, templates, probes.among(rows), valid[rows])
+            return calibration(mean_by_attempt(scores, attempts[rows] - start))
+
+        if count <= step:
+            return block(0)
+        matrix = np.empty((count, templates.people), np.float32)
+        for start in range(0, count, step):
+            matrix[start : start + step] = block(start)
+        return matrix
 
     def _stage(self, system: System, condition: Condition) -> _Stage:
         fill = condition.fraction > 0 and condition.baselines == "fill" and not system.method.adapts
@@ -159,10 +170,24 @@ class SplitRun:
         )
 
 
+def _score_pairs(system: System, templates: Templates, probes: Encoded, valid: Bools, pairs: Pairs) -> Floats:
+    """A block of probes meets only the candidates that it is listed with, who are no more than its pairs."""
+    (rows, columns), parts = pairs, []
+    step = max(_BLOCK_CELLS // templates.people, math.isqrt(_BLOCK_CELLS * len(valid) // len(rows)), 1)
+    for start in range(0, len(valid), step):
+        block, listed = slice(start, start + step), slice(*rows.searchsorted([start, start + step]))
+        needed, column = np.unique(columns[listed], return_inverse=True)
+        scores = _score_valid(system, templates.among(needed), probes.among(block), valid[block])
+        parts.append(scores[rows[listed] - start, column])
+    return np.concatenate(parts)
+
+
 def _score_valid(system: System, templates: Templates, probes: Encoded, valid: Bools) -> Floats:
     if not len(templates.labels):
         return np.full((len(valid), templates.people), np.nan, np.float32)
     scores = system.score(templates, probes.among(valid))
+    if valid.all():
+        return np.require(scores, np.result_type(scores, np.float32), ["C", "W"])
     matrix = np.full((len(valid), templates.people), np.nan, np.result_type(scores, np.float32))
     matrix[valid] = scores
     return matrix

@@ -1,6 +1,6 @@
 """One config on one dataset: its splits, its features and its evaluation. A sweep is a study for each point."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,14 +14,19 @@ from facefuse.evaluation.split_run import Samples
 from facefuse.experiment.datasets import data_hash
 from facefuse.experiment.model_use import AppliedModel
 from facefuse.experiment.planning import Selection, fitted_to, plan_of, without_sets
-from facefuse.experiment.repeats import Evaluation, Ratio, Repeat, repeat_task, to_record
+from facefuse.experiment.repeat_task import RepeatResult, ScoreFiles, repeat_task, score_file_key
+from facefuse.experiment.repeats import Evaluation, FinishedRepeats, Ratio
 from facefuse.faces.store import ScanStore
 from facefuse.fusion.specification import FACE_MODEL
 from facefuse.protocols.design import Design, Learning, design_of, protocol_files
 from facefuse.protocols.split import Split
 from facefuse.recognition.scans import has_values
-from facefuse.runtime.cache import Cache, code_version, fingerprint, key_of
+from facefuse.runtime.cache import Cache, Record, code_version, fingerprint, key_of
 from facefuse.runtime.workers import Workers
+
+# A larger repeat takes a gigabyte or more, so this machine runs one at a time.
+_MOST_COMPARISONS_IN_PARALLEL = 50_000_000
+WriteScores = Callable[[Ratio, str, memoryview], None]  # takes a score file's ratio, name and contents
 
 
 class Study:
@@ -122,60 +127,81 @@ class Study:
         label: str = "Splits",
         with_scores: bool = True,
         ahead: Plan | None = None,
+        write: WriteScores | None = None,
     ) -> Iterator[Evaluation]:
         """Each ratio's evaluation, from the cache or else as soon as it is done, in no fixed order.
 
         `ahead` is a plan that will be asked for later, at the largest ratio and without scores. If that ratio has to be
         computed, the two plans share their training, and the results of `ahead` wait in the cache.
+        `write` first gets its score files, one at a time. If the cache has lost one, the ratio is computed again.
         """
         plan_key = self.key(plan)
         keys = {ratio: key_of(plan_key, ratio, with_scores) for ratio in ratios}
-        todo = []
-        for ratio in ratios:
-            if record := self._cache.get(keys[ratio]):
-                yield Evaluation(ratio, plan, record)
-            else:
-                todo.append(ratio)
-        splits, regions = (
-            self.design.splits,
-            [condition.occlusion for condition in plan.conditions if condition.occlusion],
-        )
+        todo = {ratio: {key: plan} for ratio, key in keys.items()}
+        if ahead:
+            largest = max(ratios, key=lambda ratio: ratio or 0)
+            todo[largest][key_of(self.key(ahead), largest, False)] = ahead
+        records: Iterator[tuple[Ratio, Record | None]] = ((ratio, self._cache.get(key)) for ratio, key in keys.items())
+        while todo:
+            for ratio, record in records:
+                evaluation = record and Evaluation(ratio, plan, record)
+                if evaluation and (not write or self._hand_over(evaluation, keys[ratio], write)):
+                    del todo[ratio]
+                    yield evaluation
+            records = self._compute(dict(todo), label, with_scores)
+
+    def _hand_over(self, evaluation: Evaluation, key: str, write: WriteScores) -> bool:
+        """Whether the cache still had all the score files."""
+        for name in evaluation.score_files:
+            if (data := self._cache.get_bytes(score_file_key(key, name))) is None:
+                return False
+            write(evaluation.ratio, name, data)
+            del data  # before the next is read
+        return True
+
+    def _compute(
+        self, plans: Mapping[Ratio, Mapping[str, Plan]], label: str, with_scores: bool
+    ) -> Iterator[tuple[Ratio, Record]]:
+        """Run each ratio's plans, cache each one's record under its key, and give that of the first."""
+        splits, ratios = self.design.splits, list(plans)
+        first_keys = {ratio: next(iter(plans[ratio])) for ratio in ratios}
+        conditions = plans[ratios[0]][first_keys[ratios[0]]].conditions
+        regions = [condition.occlusion for condition in conditions if condition.occlusion]
         ids, subjects, _ = self.model.model.trained_on if self.model else ((), (), ())
-        names = (
-            (np.array([*self.dataset.ids, *ids]), np.array([*self.dataset.subjects, *subjects]))
-            if with_scores
-            else None
-        )
+        names = np.array([*self.dataset.ids, *ids]), np.array([*self.dataset.subjects, *subjects])
 
-        largest = max(ratios, key=lambda ratio: ratio or 0)
-
-        def tasks() -> Iterator[partial[list[Repeat]]]:
-            for ratio in todo:
+        def tasks() -> Iterator[partial[RepeatResult]]:
+            for ratio in ratios:
                 samples, breakdown = self.samples(ratio, regions), self.design.breakdown
+                files = ScoreFiles(*names, first_keys[ratio], None if self._workers.remote else self._cache)
                 for repeat, split in enumerate(splits):
-                    yield partial(
-                        repeat_task,
-                        self.for_split(samples, ratio, split),
-                        split,
-                        [plan, ahead] if ahead and ratio == largest else [plan],
-                        repeat,
-                        breakdown,
-                        names if repeat == 0 or self.config.scores == "all" else None,
-                    )
+                    is_saved = with_scores and (repeat == 0 or self.config.scores == "all")
+                    given = self.for_split(samples, ratio, split), split, list(plans[ratio].values()), repeat, breakdown
+                    yield partial(repeat_task, *given, files if is_saved else None)
 
-        if todo:
-            self.prepare(todo, regions)
-        done: dict[Ratio, dict[int, list[Repeat]]] = {ratio: {} for ratio in todo}
-        for index, result in self._workers.map(label, tasks(), len(todo) * len(splits)):
-            ratio = todo[index // len(splits)]
-            done[ratio][index % len(splits)] = result
-            if len(done[ratio]) == len(splits):
-                # Popped, so that each repeat's score files are freed once the record has them.
-                record, *further = (
-                    to_record(repeats, self.scans.seconds.get(ratio, {}))
-                    for repeats in zip(*map(done.pop(ratio).pop, range(len(splits))), strict=True)
-                )
-                if ahead and further:
-                    self._cache.put(key_of(self.key(ahead), ratio, False), further[0])
-                self._cache.put(keys[ratio], record)
-                yield Evaluation(ratio, plan, record)
+        self.prepare(ratios, regions)
+        finished = {key: FinishedRepeats() for ratio in ratios for key in plans[ratio]}
+        total = len(ratios) * len(splits)
+        worth_spreading = total + 1 if self._is_very_large(splits[0]) else 2
+        for index, (outcomes, files) in self._workers.map(label, tasks(), total, worth_spreading):
+            ratio, repeat = ratios[index // len(splits)], index % len(splits)
+            finished[first_keys[ratio]].score_files += files
+            self._keep_sent_files(files, first_keys[ratio])
+            for key in reversed(list(plans[ratio])):
+                finished[key].add(repeat, outcomes.pop())
+                if len(finished[key].outcomes) == len(splits):
+                    record = finished.pop(key).record(self.scans.seconds.get(ratio, {}))
+                    self._cache.put(key, record)
+                    if key == first_keys[ratio]:
+                        yield ratio, record
+
+    def _keep_sent_files(self, files: dict[str, bytes | None], key: str) -> None:
+        """Move the score files that a remote worker sent into the cache."""
+        while files:
+            name, data = files.popitem()
+            if data is not None:
+                self._cache.put_bytes(score_file_key(key, name), data)
+
+    def _is_very_large(self, split: Split) -> bool:
+        candidates = len(np.unique(self.dataset.labels[split.gallery]))
+        return not split.pairs and len(split.probes) * candidates > _MOST_COMPARISONS_IN_PARALLEL

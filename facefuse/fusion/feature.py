@@ -161,6 +161,7 @@ class Classifier(Method):
     """
 
     flexible = False
+    scores_in_blocks = False
 
     def __init__(self, outputs: Callable[[Floats, Ints, Floats], Floats]) -> None:
         self.outputs = outputs

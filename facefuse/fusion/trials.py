@@ -36,9 +36,8 @@ class Trial:
 
     @cached_property
     def means(self) -> Floats:
-        """(classes, levels, sets). What a class lacks is the training mean, which is zero."""
-        means = class_means(self.gallery, self.gallery_labels, self.classes)
-        return np.where(np.isnan(means), 0, means)
+        """(classes, levels, sets)."""
+        return gallery_means(self.gallery, self.gallery_labels, self.classes)
 
     @cached_property
     def enrolled(self) -> Bools:
@@ -221,6 +220,8 @@ class Method:
     flexible = True
     # True if a score depends on the other candidates, so that a threshold holds only for a gallery of the same people.
     needs_whole_gallery = False
+    # False if `score` first learns from the gallery at such a cost that it should be given all the probes at once.
+    scores_in_blocks = True
     # The same method fitted to less of the data, where `development_scores` made such fits and they may differ widely.
     refits_: Sequence["Method"] = ()
 
@@ -252,6 +253,12 @@ class Method:
 
     def restore(self, stored: dict[str, Any]) -> None:
         """Take what `stored` gave, in place of a fit."""
+
+
+def gallery_means(features: Floats, labels: Ints, classes: int) -> Floats:
+    """The mean of each class's features. What a class lacks is the training mean, which is zero."""
+    means = class_means(features, labels, classes)
+    return np.where(np.isnan(means), 0, means)
 
 
 def stack_sets(sets: Sequence[Floats]) -> Floats:

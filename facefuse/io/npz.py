@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -34,3 +35,21 @@ def npz_bytes(arrays: Mapping[str, Any]) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
+
+
+def npz_parts(arrays: Mapping[str, np.ndarray]) -> list[bytes | memoryview]:
+    """The same contents in parts that share the arrays' memory, for arrays too large to copy."""
+    parts: list[bytes | memoryview] = []
+
+    def write(part: bytes | memoryview) -> int:
+        parts.append(part)
+        return len(part)
+
+    file: Any = SimpleNamespace(write=write, flush=lambda: None)
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, given in arrays.items():
+            array = np.ascontiguousarray(given)
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, np.lib.format.header_data_from_array_1_0(array))
+                member.write(array.reshape(-1).view(np.uint8).data)
+    return parts

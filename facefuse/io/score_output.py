@@ -8,7 +8,7 @@ import numpy as np
 
 from facefuse.arrays import Floats, Ints, Strings
 from facefuse.io.cells import as_text
-from facefuse.io.npz import npz_bytes
+from facefuse.io.npz import npz_parts
 
 # Above this many comparisons, our scores are saved as arrays in NPZ instead of a row each in CSV.
 _MOST_ROWS = 200_000
@@ -19,34 +19,47 @@ class Side(NamedTuple):
 
     ids: Strings
     subjects: Strings
-    positions: Ints  # for each comparison, which of them it uses
 
 
-def score_file(scores: Floats, probes: Side, models: Side) -> tuple[str, bytes]:
-    """Comparisons in order of probe as a file that `read_scores` reads: its extension and its contents."""
-    if len(scores) > _MOST_ROWS:
-        ids = {"probe": probes.ids, "real": probes.subjects, "model": models.ids, "claimed": models.subjects}
-        return ".npz", npz_bytes(_score_arrays(scores, probes, models) | ids)
+# A file's extension, and its contents in parts, which may share the memory of the scores.
+ScoreFileParts = tuple[str, list[bytes | memoryview]]
 
+
+def matrix_file(scores: Floats, probes: Side, models: Side) -> ScoreFileParts:
+    """(probes, models) scores as a file that `read_scores` reads."""
+    if scores.size > _MOST_ROWS:
+        return _npz({"scores": scores, "compared": np.ones(scores.shape, bool)}, probes, models)
+    rows, columns = np.indices(scores.shape).reshape(2, -1)
+    return score_file(scores.ravel(), probes, models, rows, columns)
+
+
+def score_file(scores: Floats, probes: Side, models: Side, rows: Ints, columns: Ints) -> ScoreFileParts:
+    """The same for a list of scores in order of probe, with the probe and the model of each."""
+    shape = len(probes.ids), len(models.ids)
+    if len(scores) <= _MOST_ROWS:
+        return ".csv", [_csv(scores, probes, models, rows, columns)]
+    if 10 * len(scores) < shape[0] * shape[1]:  # a matrix would be mostly empty
+        return _npz({"scores": scores, "rows": rows, "columns": columns}, probes, models)
+    matrix, compared = np.full(shape, np.nan, scores.dtype), np.zeros(shape, bool)
+    matrix[rows, columns], compared[rows, columns] = scores, True
+    return _npz({"scores": matrix, "compared": compared}, probes, models)
+
+
+def _npz(arrays: dict[str, np.ndarray], probes: Side, models: Side) -> ScoreFileParts:
+    ids = {"probe": probes.ids, "real": probes.subjects, "model": models.ids, "claimed": models.subjects}
+    return ".npz", npz_parts(arrays | ids)
+
+
+def _csv(scores: Floats, probes: Side, models: Side, rows: Ints, columns: Ints) -> bytes:
     # All the scores are formatted in one call, into a template of the ids.
     digits = "%.9g" if scores.dtype == np.float32 else "%r"
     middles = np.array([f",{cells},{digits}," for cells in _csv_cells(models.subjects, models.ids)], object)
-    by_probe = np.split(middles[models.positions], probes.positions.searchsorted(np.arange(1, len(probes.ids))))
-    rows = zip(_csv_cells(probes.subjects, probes.ids), by_probe, _csv_cells(probes.ids), strict=True)
-    template = "".join(start + f"{key}\n{start}".join(own) + f"{key}\n" for start, own, key in rows if len(own))
+    by_probe = np.split(middles[columns], rows.searchsorted(np.arange(1, len(probes.ids))))
+    lines = zip(_csv_cells(probes.subjects, probes.ids), by_probe, _csv_cells(probes.ids), strict=True)
+    template = "".join(start + f"{key}\n{start}".join(own) + f"{key}\n" for start, own, key in lines if len(own))
     # bob.bio's CMC tools look for the probe under probe_key, or in some versions under probe_template_id.
     header = "probe_subject_id,probe_template_id,bio_ref_subject_id,bio_ref_template_id,score,probe_key\n"
-    return ".csv", (header + template % tuple(scores.tolist())).encode()
-
-
-def _score_arrays(scores: Floats, probes: Side, models: Side) -> dict[str, np.ndarray]:
-    """A matrix and its mask; or, where most of it would be empty, a list with each score's row and column."""
-    shape, cells = (len(probes.ids), len(models.ids)), (probes.positions, models.positions)
-    if 10 * len(scores) < shape[0] * shape[1]:
-        return {"scores": scores, "rows": probes.positions, "columns": models.positions}
-    matrix, compared = np.full(shape, np.nan, scores.dtype), np.zeros(shape, bool)
-    matrix[cells], compared[cells] = scores, True
-    return {"scores": matrix, "compared": compared}
+    return (header + template % tuple(scores.tolist())).encode()
 
 
 def _csv_cells(*columns: Strings) -> list[str]:

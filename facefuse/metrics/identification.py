@@ -19,8 +19,13 @@ class Ranking:
 
     def credit(self, ranks: int) -> Floats:
         """(probes, ranks): whether the own person is within the first 1, 2, … `ranks`."""
-        won = np.clip((np.arange(1, ranks + 1) - self._ahead[:, None]) / (self._tied[:, None] + 1), 0, 1)
-        return np.where(np.isnan(self.own_scores[:, None]), 0, won)
+        return rank_credit(self.own_scores, self._ahead, self._tied, ranks)
+
+
+def rank_credit(own_scores: Floats, ahead: Ints, tied: Ints, ranks: int) -> Floats:
+    """`Ranking.credit`, from each probe's genuine score and the numbers of impostors who beat it and who tie."""
+    won = np.clip((np.arange(1, ranks + 1) - ahead[:, None]) / (tied[:, None] + 1), 0, 1)
+    return np.where(np.isnan(own_scores[:, None]), 0, won)
 
 
 def rank_rates(scores: Floats, genuine: Bools, probes: Ints, ranks: int) -> Floats:

@@ -28,8 +28,19 @@ class Scores:
     """The genuine and impostor scores of one system. Higher means more alike, and NaN is a failed comparison."""
 
     def __init__(self, genuine: ArrayLike, impostor: ArrayLike) -> None:
-        self.genuine, self.failed_genuine = _sorted_valid(genuine)
-        self.impostor, self.failed_impostor = _sorted_valid(impostor)
+        self._take(*(np.sort(side, axis=None).astype(np.float64, copy=False) for side in (genuine, impostor)))
+
+    @classmethod
+    def of_sorted(cls, genuine: Floats, impostor: Floats) -> "Scores":
+        """From arrays of one type that are sorted already. It makes no copy, and keeps their precision."""
+        scores = cls.__new__(cls)
+        scores._take(genuine, impostor)
+        return scores
+
+    def _take(self, genuine: Floats, impostor: Floats) -> None:
+        # NaN sorts last.
+        self.genuine, self.impostor = (side[: int(_at_most(side, np.inf))] for side in (genuine, impostor))
+        self.failed_genuine, self.failed_impostor = len(genuine) - len(self.genuine), len(impostor) - len(self.impostor)
 
     @property
     def complete(self) -> bool:
@@ -48,8 +59,7 @@ class Scores:
 
     def errors(self, thresholds: ArrayLike) -> tuple[Ints, Ints]:
         """How many impostors are accepted, and how many genuine claims rejected, at each threshold."""
-        at = np.asarray(thresholds, np.float64)
-        return len(self.impostor) - self.impostor.searchsorted(at, "right"), self.genuine.searchsorted(at, "right")
+        return len(self.impostor) - _at_most(self.impostor, thresholds), _at_most(self.genuine, thresholds)
 
     def rates(self, threshold: float) -> Rates:
         """The error rates when scores above the threshold are accepted."""
@@ -126,21 +136,20 @@ class Scores:
         """The bins' edges, and the genuine and the impostor scores in each. The outer bins take in any far outliers."""
         ends = []
         for side in self.genuine, self.impostor:
-            finite = side[side.searchsorted(-AS_GOOD_AS_INFINITE, "right") : side.searchsorted(AS_GOOD_AS_INFINITE)]
+            finite = side[slice(*_at_most(side, [-AS_GOOD_AS_INFINITE, np.nextafter(AS_GOOD_AS_INFINITE, 0)]))]
             if len(finite):
                 outliers = len(finite) // 1000
-                ends += [finite[outliers], finite[-1 - outliers]]
+                ends += [float(finite[outliers]), float(finite[-1 - outliers])]
         edges = np.linspace(min(ends, default=0), max(ends, default=0) + 1e-9, bins + 1)
         genuine, impostor = (
-            np.diff(side.searchsorted(edges[1:-1]), prepend=0, append=len(side))
-            for side in (self.genuine, self.impostor)
+            np.diff(_at_most(side, edges[1:-1]), prepend=0, append=len(side)) for side in (self.genuine, self.impostor)
         )
         return edges, genuine.astype(float), impostor.astype(float)
 
     def _midway_above(self, score: float) -> float:
         """A threshold that decides as `score` does, but that no rounding of a saved score can cross."""
         sides = self.genuine, self.impostor
-        higher = [side[index] for side in sides if (index := side.searchsorted(score, "right")) < len(side)]
+        higher = [side[index] for side in sides if (index := int(_at_most(side, score))) < len(side)]
         if not higher:
             return score
         above = float(min(higher))
@@ -153,10 +162,15 @@ class Scores:
         return midway if midway < above else score
 
 
-def _sorted_valid(scores: ArrayLike) -> tuple[Floats, int]:
-    ordered = np.sort(scores, axis=None).astype(np.float64, copy=False)
-    valid = int(ordered.searchsorted(np.nan))  # NaN sorts last
-    return ordered[:valid], len(ordered) - valid
+def _at_most(scores: Floats, thresholds: ArrayLike) -> Ints:
+    """How many of the sorted scores do not exceed each threshold."""
+    at = np.asarray(thresholds)
+    if at.dtype != scores.dtype:
+        # NumPy would convert all the scores to the thresholds' type. These are rounded down to the scores' instead.
+        with np.errstate(over="ignore"):
+            nearest = at.astype(scores.dtype)
+        at = np.where(nearest > at, np.nextafter(nearest, -np.inf), nearest)
+    return scores.searchsorted(at, "right")
 
 
 def _share(count: int, total: int) -> float:

@@ -10,7 +10,7 @@ from facefuse.arrays import Floats, Ints
 from facefuse.fusion.cohort import Moments
 from facefuse.fusion.score import ScoreFuser
 from facefuse.fusion.specification import SystemSpec, TrainingSettings
-from facefuse.fusion.trials import Development, Trial
+from facefuse.fusion.trials import Development, Trial, gallery_means
 from facefuse.io.archives import Stored
 from facefuse.recognition.channels import Encoded, Extraction, summed_by_person
 from facefuse.recognition.scans import Scans
@@ -23,6 +23,7 @@ class Templates(NamedTuple):
     features: Floats  # of their scans
     labels: Ints  # whose each scan is
     people: int
+    means: Floats  # as in `Trial`
     statistics: Mapping[int, Floats]  # (people, size), for each channel that compares scans in its own way
     cohort_moments: Moments | None = None  # for z-norm
 
@@ -31,7 +32,8 @@ class Templates(NamedTuple):
         kept = np.isin(self.labels, people)
         statistics = {index: rows[people] for index, rows in self.statistics.items()}
         moments = self.cohort_moments and Moments(*(part[:, people] for part in self.cohort_moments))
-        return Templates(self.features[kept], people.searchsorted(self.labels[kept]), len(people), statistics, moments)
+        labels = people.searchsorted(self.labels[kept])
+        return Templates(self.features[kept], labels, len(people), self.means[people], statistics, moments)
 
 
 class System:
@@ -56,7 +58,7 @@ class System:
     def enrol(self, scans: Encoded, labels: Ints, people: int) -> Templates:
         """Make each person's template from their scans'. `labels` count the people from 0."""
         statistics = {index: summed_by_person(rows, labels, people) for index, rows in scans.statistics.items()}
-        return Templates(scans.features, labels, people, statistics)
+        return Templates(scans.features, labels, people, gallery_means(scans.features, labels, people), statistics)
 
     def score(self, templates: Templates, probes: Encoded) -> Floats:
         """(probes, people). Higher is more alike, and NaN is a comparison that could not be made."""
@@ -69,7 +71,9 @@ class System:
             for index, enrolled in templates.statistics.items()
         }
         cohort = self.extraction_.cohort
-        return Trial(templates.features, templates.labels, templates.people, probes.features, cohort, own_scores)
+        trial = Trial(templates.features, templates.labels, templates.people, probes.features, cohort, own_scores)
+        trial.means = templates.means
+        return trial
 
     def score_trial(self, trial: Trial) -> Floats:
         """The second half of `score`."""

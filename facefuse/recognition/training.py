@@ -33,6 +33,8 @@ from facefuse.recognition.scans import MissingFeatures, Scans, Sets
 Channels = tuple[Channel, ...]
 # On the components beyond their span, the people's means are zero but for rounding, which must decide nothing.
 _ROUNDING = 1e-3
+# A larger cross-validation is dropped when the systems of other channels begin, and made again if it is needed.
+_MOST_COMPARISONS_KEPT = 100_000
 
 
 class TrainingScans(NamedTuple):
@@ -137,6 +139,9 @@ class Training:
     def development(self, channels: Channels) -> Development:
         """The cross-validation of these channels together."""
         if channels not in self._developments:
+            self._developments = {
+                key: kept for key, kept in self._developments.items() if kept.genuine.size <= _MOST_COMPARISONS_KEPT
+            }
             labels = self.known.labels
             for channel in set(channels) - self._fold_features.keys():
                 self._fold_features[channel] = with_planned_galleries(self.cross_fit(channel), labels, self.folds)

@@ -85,10 +85,7 @@ class Evidence:
 
     def __init__(self, study: Study, selection: Selection) -> None:
         self.study, self.config, self.judges_claims = study, study.config, judges_claims(study, selection)
-        evaluations = []
-        for evaluation in evaluations_of(study, selection):
-            evaluation.score_files.clear()
-            evaluations.append(evaluation)
+        evaluations = list(evaluations_of(study, selection))
         plan = study.plan(selection)
         bootstrap = Bootstrap(len(evaluations[0].counts[0].probes), len(study.design.splits), plan.seed)
         results = partial(Results, bootstrap=bootstrap, policy=plan.policy)

@@ -41,13 +41,7 @@ class Cache:
 
     def get(self, key: str) -> Record | None:
         """The entry, or None if it is absent or damaged. Its arrays are read-only."""
-        path = self._path(key)
-        try:
-            data = path.read_bytes()
-        except OSError:
-            return None
-        _mark_used(path)
-        if data[:8] != _checksum(key, memoryview(data)[8:]):
+        if (data := self._read(key)) is None:
             return None
         offset = data.index(b"\n", 8) + 1
         facts, layout = json.loads(data[8:offset])
@@ -66,12 +60,30 @@ class Cache:
             b"\n",
             *(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data for array in record.arrays.values()),
         ]
+        self.put_bytes(key, *parts)
+
+    def get_bytes(self, key: str) -> memoryview | None:
+        """What `put_bytes` stored, or None if it is absent or damaged."""
+        data = self._read(key)
+        return None if data is None else memoryview(data)[8:]
+
+    def put_bytes(self, key: str, *parts: bytes | memoryview) -> None:
+        """Store the contents of a file as an entry."""
         try:
             write_atomic(self._path(key), _checksum(key, *parts), *parts)
         except FacefuseError as error:
             # Only a rename names two files. Its first is gone if the entry was pruned while it was being written.
             if not (isinstance(error.__cause__, FileNotFoundError) and error.__cause__.filename2):
                 raise
+
+    def _read(self, key: str) -> bytes | None:
+        path = self._path(key)
+        try:
+            data = path.read_bytes()
+        except OSError:
+            return None
+        _mark_used(path)
+        return data if data[:8] == _checksum(key, memoryview(data)[8:]) else None
 
     def _path(self, key: str) -> Path:
         return self.folder / key[0] / f"{key}.entry"

@@ -1,5 +1,7 @@
 """Nothing that is learnt may know the answer."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
@@ -33,14 +35,19 @@ def with_other_values(samples, scans):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_changing_probes_changes_nothing_learnt(protocol):
     samples, split, plan = prepared(*classes(people=14), methods="all", **protocol)
+    saved = defaultdict(list)
+
+    def save(name, listed):
+        saved[name].append(listed.scores[: None if name.endswith("-dev") else listed.truth.starts[1]].copy())
+
     first, second = (
-        run_repeat(each, split, plan, 0, {}, True) for each in (samples, with_other_values(samples, split.probes[1:]))
+        run_repeat(each, split, plan, 0, {}, save) for each in (samples, with_other_values(samples, split.probes[1:]))
     )
     assert [rates["threshold"] for rates in first.rates] == [rates["threshold"] for rates in second.rates]
     assert first.trees == second.trees
-    for name, listed in first.scores.items():
-        same = slice(None) if name.endswith("-dev") else listed.truth.rows == 0
-        np.testing.assert_allclose(listed.scores[same], second.scores[name].scores[same], atol=1e-6, err_msg=name)
+    assert len(saved) == 2 * len(plan.systems)
+    for name, (before, after) in saved.items():
+        np.testing.assert_allclose(before, after, atol=1e-6, err_msg=name)
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -72,7 +79,7 @@ def test_shuffled_labels_give_each_method_chance_in_the_test_and_in_the_developm
     for seed in range(10):
         sets, labels = classes(people=16, widths=(200, 200, 200), spread=(2, 2, 2), seed=seed)
         samples, split, plan = prepared(sets, np.random.default_rng(seed).permutation(labels))
-        by_seed.append(run_repeat(samples, split, plan, 0, {}, False).rates)
+        by_seed.append(run_repeat(samples, split, plan, 0, {}).rates)
     for test, spec in enumerate(plan.systems):
         mean = {name: np.mean([rates[test][name] for rates in by_seed]) for name in by_seed[0][test]}
         assert mean["accuracy"] == pytest.approx(1 / 16, abs=0.04), spec.name
@@ -85,7 +92,7 @@ def test_failures_count_against_the_result():
     samples, split, plan = prepared(sets, labels)
     for data in sets:
         data[[*split.train[labels[split.train] == 0], split.probes[-1]]] = np.nan
-    rates = run_repeat(samples, split, plan._replace(conditions=(INTACT,)), 0, {}, False).rates[0]
+    rates = run_repeat(samples, split, plan._replace(conditions=(INTACT,)), 0, {}).rates[0]
     assert (rates["probes"], rates["fta"], rates["accuracy"]) == pytest.approx((40, 5 / 40, 35 / 40))
     assert rates["frr"] == pytest.approx(1 - (1 - rates["fnmr"]) * 35 / 40)
 

@@ -1,6 +1,7 @@
 """The `evaluate` stage."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,8 +10,8 @@ from facefuse.evaluation.repeat import Plan
 from facefuse.experiment import results
 from facefuse.experiment.experiment import Experiment, StageResult, ratio_folder
 from facefuse.experiment.planning import Selection
-from facefuse.experiment.repeats import Evaluation
-from facefuse.experiment.study import Study
+from facefuse.experiment.repeats import Evaluation, Ratio
+from facefuse.experiment.study import Study, WriteScores
 from facefuse.io.tables import csv_bytes
 from facefuse.runtime.output import file_name
 
@@ -24,9 +25,11 @@ def evaluate(experiment: Experiment, selection: Selection, ahead: Plan | None = 
     return StageResult(pd.DataFrame(columns), "results.csv", experiment.begin_writing())
 
 
-def evaluations_of(study: Study, selection: Selection, ahead: Plan | None = None) -> Iterator[Evaluation]:
+def evaluations_of(
+    study: Study, selection: Selection, ahead: Plan | None = None, write: WriteScores | None = None
+) -> Iterator[Evaluation]:
     """The evaluation of the selected methods at each selected ratio, as it becomes ready."""
-    return study.evaluate(study.ratios(selection), study.plan(selection), ahead=ahead)
+    return study.evaluate(study.ratios(selection), study.plan(selection), ahead=ahead, write=write)
 
 
 def _write_evaluation(experiment: Experiment, selection: Selection, ahead: Plan | None) -> dict[str, list[Any]]:
@@ -34,18 +37,19 @@ def _write_evaluation(experiment: Experiment, selection: Selection, ahead: Plan 
     output, swept = experiment.output, list(experiment.config.sweep)
     splits, breakdowns, groups, assignments = [], [], [], []
     started = False
+
+    def write_scores(folder: str, ratio: Ratio, name: str, data: memoryview) -> None:
+        nonlocal started
+        if not started:
+            started = True
+            experiment.begin_writing()
+            output.finish("evaluate", None)
+        output.write("evaluate", f"scores/{folder}{ratio_folder(ratio)}/{name}", data)
+
     for point, study in experiment.points:
         folder = "".join(file_name(f"{key}={value}") + "/" for key, value in point.items())
-        evaluations = []
-        for evaluation in evaluations_of(study, selection, ahead if study is experiment.study else None):
-            if not started:
-                started = True
-                experiment.begin_writing()
-                output.finish("evaluate", None)
-            while evaluation.score_files:
-                name, data = evaluation.score_files.popitem()
-                output.write("evaluate", f"scores/{folder}{ratio_folder(evaluation.ratio)}/{name}", data)
-            evaluations.append(evaluation)
+        own_ahead = ahead if study is experiment.study else None
+        evaluations = list(evaluations_of(study, selection, own_ahead, partial(write_scores, folder)))
         evaluations.sort(key=lambda evaluation: -(evaluation.ratio or 0))
         splits.append(results.by_repeat(study, evaluations, point))
         if study.design.breakdown:

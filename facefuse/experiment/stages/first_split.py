@@ -9,6 +9,7 @@ import pandas as pd
 from facefuse.arrays import Floats
 from facefuse.config.systems import fusion_systems, single_systems
 from facefuse.evaluation.ground_truth import GroundTruth
+from facefuse.evaluation.measurement import Measurement
 from facefuse.evaluation.missing import INTACT
 from facefuse.evaluation.repeat import Plan
 from facefuse.evaluation.split_run import Samples, SplitRun, train_on
@@ -18,14 +19,14 @@ from facefuse.fusion.specification import SystemSpec
 from facefuse.fusion.tree import Tree
 from facefuse.io.npz import npz_bytes
 from facefuse.io.tables import csv_bytes
-from facefuse.metrics.identification import rank_rates
+from facefuse.metrics.calibration import Calibration
 from facefuse.protocols.split import Split
 
 
 class _Shown(NamedTuple):
     """What one system gives on the first split."""
 
-    scores: Floats  # (probes, candidates)
+    scores: Floats | None  # (probes, candidates)
     candidates: np.ndarray  # a scan of each
     features: Floats | None  # of every scan
     accuracy: float
@@ -53,7 +54,10 @@ def _first_split(experiment: Experiment, selection: Selection, stage: str, syste
     plan = fitted_to(study.design, study.plan(selection)._replace(systems=tuple(systems)), study.config)
     plan = without_sets(plan, study.absent_sets(selection))
     study.prepare(ratios)
-    tasks = (partial(_show, study.for_split(study.samples(ratio), ratio, split), split, plan) for ratio in ratios)
+    tasks = (
+        partial(_show, study.for_split(study.samples(ratio), ratio, split), split, plan, stage == "fuse")
+        for ratio in ratios
+    )
     by_ratio = dict(experiment.workers.map("Ratios", tasks, len(ratios)))
     failures, table = experiment.begin_writing(), []
     ids, subjects = np.array(study.dataset.ids), np.array(study.dataset.subjects)
@@ -76,23 +80,25 @@ def _first_split(experiment: Experiment, selection: Selection, stage: str, syste
     return StageResult(pd.DataFrame(table), f"{folder}/", failures)
 
 
-def _show(samples: Samples, split: Split, plan: Plan) -> list[_Shown]:
+def _show(samples: Samples, split: Split, plan: Plan, with_scores: bool) -> list[_Shown]:
     run = SplitRun(samples, split, train_on(samples, split, plan.settings)[0], plan.missing_target, (plan.seed, 0))
     sides = samples.labels[split.probes], samples.labels[run.candidates]
-    truth = GroundTruth(*sides, *split.pairs) if split.pairs else GroundTruth.of_matrix(*sides)
+    truth = GroundTruth.of_pairs(*sides, *split.pairs) if split.pairs else GroundTruth.of_matrix(*sides)
     everyone, probes = samples.scans(np.arange(len(samples.labels))), samples.scans(split.probes, "")
     shown = []
     for spec in plan.systems:
         system = run.train(spec, INTACT)
-        method, scores = system.method, run.score(system, INTACT).ravel()
-        matrix = np.full((len(split.probes), len(run.candidates)), np.nan, scores.dtype)
-        matrix[truth.rows, truth.columns] = scores
+        method, scores = system.method, run.score(system, INTACT, np.arange(len(split.probes)), Calibration())
+        matrix = None
+        if with_scores:
+            matrix = np.full((len(split.probes), len(run.candidates)), np.nan, scores.dtype)
+            matrix[split.pairs or ...] = scores
         stacked = system.encode(everyone).features
         stacked[split.probes] = system.encode(probes).features
         if (features := method.transform(stacked)) is not None:
             features[np.isnan(stacked).all(axis=(1, 2))] = np.nan
             features = features[:, ~np.isnan(features).all(axis=0)]
-        accuracy = rank_rates(scores, truth.genuine, truth.rows, 1)[0] if method.ranks else np.nan
+        accuracy = Measurement(scores.ravel(), truth, np.nan, method).accuracy_and_eer()[0]
         tree = pd.DataFrame(method.levels(spec.sets)) if isinstance(method, Tree) else None
         shown.append(_Shown(matrix, run.candidates, features, accuracy, tree))
     return shown
