@@ -1,5 +1,6 @@
 """The tools that use the method on new scans."""
 
+import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -8,27 +9,33 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from facefuse.cli.options import FILE, common, common_options, far_option, json_option, stacked
+from facefuse.cli.pictures import picture_options, with_pictures
 from facefuse.cli.scans import fail_if_unreadable
 from facefuse.errors import FacefuseError
 
 if TYPE_CHECKING:
+    from facefuse.datasets.dataset import ScanFile
     from facefuse.recognition.gallery import Gallery, Match
 
+log = logging.getLogger(__name__)
 _GALLERY = click.option("-g", "--gallery", "path", required=True, type=FILE, help="The gallery file.")
 _ASKING = stacked(
     click.argument("scans", metavar="SCAN...", nargs=-1, required=True, type=FILE),
     _GALLERY,
+    picture_options,
     far_option,
     json_option,
     common_options,
 )
 _CANDIDATES = 5
+Pictures = dict[str, tuple[str, ...]]  # the values of `picture_options`
 
 
 @click.command()
 @click.argument("scans", metavar="[SCAN]...", nargs=-1, type=FILE)
 @_GALLERY
 @click.option("--subject", help="Whom the SCANs are of. Without them, the dataset's people are enrolled.")
+@picture_options
 @click.option("--remove", multiple=True, metavar="SUBJECT", help="Remove a person, and all that was learnt from them.")
 @click.option("--model", type=FILE, help="Start the gallery with this model. [the built-in one]")
 @click.option("--relearn", is_flag=True, help="Learn a gallery's own model again, from all who are enrolled now.")
@@ -42,6 +49,7 @@ def enroll(
     model: Path | None,
     relearn: bool,
     listing: bool,
+    **pictures: tuple[str, ...],
 ) -> None:
     """Make a gallery of people, or change one.
 
@@ -66,17 +74,20 @@ def enroll(
         raise click.UsageError(
             "Give one of: a dataset (-i or -c), --subject with its scans, --remove, --relearn or --list."
         )
+    if any(pictures.values()) and not scans:
+        raise click.UsageError("--colour and --ir go with --subject and its scans. A manifest has columns for them.")
     if listing:
-        print_table("", ["subject", "scans"], Gallery.load(path).people.items())
+        print_table("", ["subject", "scans"], Gallery.load(path, read_only=True).people.items())
         return
     with changing(path):
         before = Gallery.load(path) if remove or relearn or path.exists() else None
         if before and remove:
             gallery = before.remove([clean_text(name) for name in remove])
         elif before and relearn:
+            _check_learns(before, path)
             gallery = before.relearnt()
         else:
-            gallery = _added(before, path, model, person, scans)
+            gallery = _added(before, path, model, person, scans, pictures)
         notes = [_about_model(gallery, is_new=not before or gallery.model is not before.model), _outlook(gallery)]
         gallery.save(path)
     synthetic = ", synthetic faces among them" if gallery.synthetic else ""
@@ -86,13 +97,27 @@ def enroll(
     say(" ".join(note for note in notes if note))
 
 
+def _check_learns(gallery: "Gallery", path: Path) -> None:
+    if gallery.model_source != "own":
+        kind = "the built-in face model" if gallery.model_source == "built-in" else "a supplied model"
+        raise FacefuseError(
+            f"{path} uses {kind}, and keeps no images that --relearn could learn from. Make a model with "
+            "'facefuse train', and enrol the scans in a new gallery with --model."
+        )
+
+
 def _about_model(gallery: "Gallery", is_new: bool) -> str:
     """Where the model comes from, which decides what is left of a person who is removed."""
     if gallery.model_source == "supplied":
         return "Its model was supplied, and stays as it is: whatever that learnt from a person outlasts their removal."
     if gallery.learnt_from:
         verb = "has just been" if is_new else "was"
-        return f"Its model {verb} learnt from {len(gallery.learnt_from):,} of these people, and from nobody else."
+        about = f"Its model {verb} learnt from {len(gallery.learnt_from):,} of these people, and from nobody else."
+        if unused := gallery.unused_sets():
+            about += (
+                f" It goes without {', '.join(unused)}: once enough people have those pictures, --relearn adds them."
+            )
+        return about
     return "It uses the built-in face model, which learns nothing from them." if gallery.model else ""
 
 
@@ -110,12 +135,14 @@ def _outlook(gallery: "Gallery") -> str:
     return f"At a FAR of 1 %, expect identify to name about {100 * named:.0f} % of their new scans."
 
 
-def _added(known: "Gallery | None", path: Path, model: Path | None, subject: str, scans: tuple[Path, ...]) -> "Gallery":
+def _added(
+    known: "Gallery | None", path: Path, model: Path | None, subject: str, scans: tuple[Path, ...], pictures: Pictures
+) -> "Gallery":
     from facefuse.cli.terminal import say
     from facefuse.config.layers import Change
     from facefuse.config.loading import load_config
     from facefuse.config.schema import PIPELINE
-    from facefuse.datasets.dataset import Dataset, ScanFile
+    from facefuse.datasets.dataset import Dataset
     from facefuse.experiment.datasets import open_dataset
     from facefuse.geometry.quality import POOR_QUALITY
     from facefuse.recognition.gallery import Gallery
@@ -140,7 +167,8 @@ def _added(known: "Gallery | None", path: Path, model: Path | None, subject: str
         if known and not known.synthetic:
             raise FacefuseError(f"Name the scans to add to {path}, with -i, -c or --subject.")
     if scans:
-        dataset = Dataset("the scans given", [*map(str, scans)], [subject] * len(scans), [*map(ScanFile, scans)])
+        sources = with_pictures(scans, gallery.config, **pictures)
+        dataset = Dataset("the scans given", [*map(str, scans)], [subject] * len(scans), [*sources])
     else:
         dataset = open_dataset(config)
     with options.workers() as workers:
@@ -157,7 +185,7 @@ def _added(known: "Gallery | None", path: Path, model: Path | None, subject: str
 
 @click.command()
 @_ASKING
-def identify(scans: tuple[Path, ...], path: Path, far: float, as_json: bool) -> None:
+def identify(scans: tuple[Path, ...], path: Path, far: float, as_json: bool, **pictures: tuple[str, ...]) -> None:
     """Say who is in each scan, or that nobody matches.
 
     \b
@@ -169,13 +197,15 @@ def identify(scans: tuple[Path, ...], path: Path, far: float, as_json: bool) -> 
         candidates = [{"subject": subject, "score": score} for subject, score in match.candidates[:_CANDIDATES]]
         return {"subject": match.subject, "candidates": candidates}, match.subject or "no match"
 
-    _ask(path, scans, as_json, lambda gallery, scan, load_options: gallery.identify(scan, far, load_options), answer)
+    _ask(path, scans, pictures, as_json, lambda gallery, scan, reading: gallery.identify(scan, far, reading), answer)
 
 
 @click.command()
 @click.argument("subject")
 @_ASKING
-def verify(subject: str, scans: tuple[Path, ...], path: Path, far: float, as_json: bool) -> None:
+def verify(
+    subject: str, scans: tuple[Path, ...], path: Path, far: float, as_json: bool, **pictures: tuple[str, ...]
+) -> None:
     """Accept or reject the claim that each scan is of SUBJECT.
 
     \b
@@ -193,8 +223,9 @@ def verify(subject: str, scans: tuple[Path, ...], path: Path, far: float, as_jso
     _ask(
         path,
         scans,
+        pictures,
         as_json,
-        lambda gallery, scan, load_options: gallery.verify(claimed, scan, far, load_options),
+        lambda gallery, scan, reading: gallery.verify(claimed, scan, far, reading),
         answer,
     )
 
@@ -202,8 +233,9 @@ def verify(subject: str, scans: tuple[Path, ...], path: Path, far: float, as_jso
 def _ask(
     path: Path,
     scans: tuple[Path, ...],
+    pictures: Pictures,
     as_json: bool,
-    match: Callable[["Gallery", Path, Any], "Match"],
+    match: Callable[["Gallery", "ScanFile", Any], "Match"],
     answer: Callable[["Match"], tuple[dict[str, Any], str]],
 ) -> None:
     from facefuse.cli.terminal import print_json, printable
@@ -211,12 +243,14 @@ def _ask(
     from facefuse.recognition.gallery import Gallery
 
     options = common()
-    gallery = Gallery.load(path)
-    statuses = []
-    load_options = options.load(gallery.settings()).dataset
+    gallery = Gallery.load(path, read_only=True)
+    if gallery.model is None and gallery.can_learn:
+        log.info("%s holds no model, so one is learnt first. 'facefuse enroll --relearn' would save it.", path)
+    sources = with_pictures(scans, (gallery.model or gallery).config, **pictures)
+    reading, statuses = options.load(gallery.settings()).dataset, []
     announce_compiling()
-    for scan in scans:
-        found = match(gallery, scan, load_options)
+    for scan, source in zip(scans, sources, strict=True):
+        found = match(gallery, source, reading)
         facts, verdict = answer(found)
         statuses.append((str(scan), found.status))
         if as_json:

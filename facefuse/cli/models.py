@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from facefuse.cli.options import FILE, common, common_options, far_option, json_option
+from facefuse.cli.pictures import picture_options, with_pictures
 from facefuse.cli.scans import fail_if_unreadable
 
 
@@ -12,10 +13,18 @@ from facefuse.cli.scans import fail_if_unreadable
 @click.argument("scan", type=FILE)
 @click.argument("others", metavar="OTHER...", nargs=-1, required=True, type=FILE)
 @click.option("--model", "model_path", type=FILE, help="A model from 'facefuse train'. [the built-in one]")
+@picture_options
 @far_option
 @json_option
 @common_options
-def match(scan: Path, others: tuple[Path, ...], model_path: Path | None, far: float, as_json: bool) -> None:
+def match(
+    scan: Path,
+    others: tuple[Path, ...],
+    model_path: Path | None,
+    far: float,
+    as_json: bool,
+    **pictures: tuple[str, ...],
+) -> None:
     """Say whether SCAN and each OTHER show the same person.
 
     The score is the natural logarithm of how much likelier the two scans are for one person than for two.
@@ -27,27 +36,28 @@ def match(scan: Path, others: tuple[Path, ...], model_path: Path | None, far: fl
     """
     from facefuse.cli.terminal import print_json, printable
     from facefuse.config.layers import Change
-    from facefuse.config.systems import refuse_cohort
-    from facefuse.datasets.dataset import ScanFile
     from facefuse.faces.detection import OK
     from facefuse.faces.processing import announce_compiling
     from facefuse.recognition.model import Model
+    from facefuse.recognition.probes import read_probe
 
     options = common()
     config = options.load(changes=[Change("model", str(model_path), "--model")] if model_path else [])
-    refuse_cohort(config)
     model = Model.load(config.model) if config.model else Model.built_in()
+    model.check_usable_on_scans()
+    sources = with_pictures([scan, *others], model.config, **pictures)
     load_options = model.config.model_copy(update={"dataset": config.dataset}).load_options
+    probes = (read_probe(each, load_options, model.config.render_options, model.config.ratios[0]) for each in sources)
     announce_compiling()
-    first_status, first = model.encode_scan(ScanFile(scan), load_options)
-    fail_if_unreadable([(str(scan), first_status.status)])
+    first = next(probes)
+    fail_if_unreadable([(str(scan), first.status)])
+    enrolled = model.encode(first.sets) if first.sets else None
     threshold, statuses = model.threshold(far), []
-    for other in others:
-        status, second = model.encode_scan(ScanFile(other), load_options)
-        statuses.append((str(other), status.status))
-        score = model.compare_templates(first, second) if first and second else None
+    for other, second in zip(others, probes, strict=True):
+        statuses.append((str(other), second.status))
+        score = model.compare_templates(enrolled, model.encode(second.sets)) if enrolled and second.sets else None
         accepted = score is not None and score > threshold
-        faulty, (outcome, reason) = (scan, first_status) if first_status.status != OK else (other, status)
+        faulty, (outcome, reason, _) = (scan, first) if first.status != OK else (other, second)
         if as_json:
             facts = {"status": outcome, "score": score, "threshold": threshold, "accepted": accepted}
             print_json({"path": str(scan), "other": str(other), **facts})
@@ -76,10 +86,10 @@ def train(path: Path) -> None:
     from facefuse.experiment.experiment import Experiment
     from facefuse.experiment.model_training import train_model
     from facefuse.faces.detection import OK
-    from facefuse.recognition.model import check_target
+    from facefuse.io.archives import MODEL
 
     options = common()
-    check_target(path)
+    MODEL.check_target(path)
     with options.workers() as workers:
         study = Experiment(options.load(), workers).study
         model = train_model(study, workers)

@@ -17,7 +17,7 @@ from facefuse.faces.detection import SAME_MEAN_MM, Detection, is_same_scan
 from facefuse.faces.face import Face
 from facefuse.faces.options import LoadOptions
 from facefuse.geometry.mesh import Mesh
-from facefuse.geometry.noise_code import nearest_codes, noise_code, similarities
+from facefuse.geometry.noise_code import as_words, nearest_codes, noise_code, similarities
 from facefuse.geometry.registration.search import Pose, crop
 from facefuse.io.scans import Scan
 
@@ -113,17 +113,20 @@ def are_copies(sources: Sequence[Source], poses: Sequence[Pose], load_options: L
     return any(is_same_capture(first, second, one_is_rounded) for first, second in zip(*frames, strict=False))
 
 
-def near_copy_among(codes: Sequence[str], others: Sequence[Sequence[str]]) -> int | None:
-    """The position of a scan of which this one is certainly a copy, going by their `Detection.noise_codes` alone.
+class KnownCodes:
+    """The `Detection.noise_codes` of some scans, for a gallery, which cannot read its scans again."""
 
-    This is for a gallery, which cannot read its scans again. It misses copies that were much changed.
-    """
-    owners, known = _flattened(others)
-    for code in filter(None, codes):
-        similarity = similarities(code, known)
-        if similarity.max(initial=0) > _CERTAIN:
-            return owners[similarity.argmax()]
-    return None
+    def __init__(self, codes_by_scan: Sequence[Sequence[str]]) -> None:
+        self._owners, codes = _flattened(codes_by_scan)
+        self._words = as_words(codes)
+
+    def original_of(self, codes: Sequence[str]) -> int | None:
+        """The position of a scan of which this one is certainly a copy. It misses copies that were much changed."""
+        for code in filter(None, codes):
+            similarity = similarities(code, self._words)
+            if similarity.max(initial=0) > _CERTAIN:
+                return self._owners[similarity.argmax()]
+        return None
 
 
 def _alike_in_noise(detections: Sequence[Detection]) -> list[Pair]:

@@ -13,7 +13,9 @@ def feature_vectors(face: Face, options: RenderOptions, ratio: float = 100.0) ->
 
     The face may have been loaded with other options. If it is already simplified further than `ratio`, it stays so.
     """
-    return run_task(lambda: _vectors(replace(face, options=options, ratio=min(ratio, face.ratio))))
+    if face.options is not options or face.ratio > ratio:
+        face = replace(face, options=options, ratio=min(ratio, face.ratio))
+    return run_task(lambda: _vectors(face))
 
 
 def _vectors(face: Face) -> dict[str, Floats]:

@@ -43,20 +43,20 @@ def noise_code(mesh: Mesh) -> str:
     return np.packbits(stands_out).tobytes().hex()
 
 
-def similarities(code: str, others: list[str]) -> Floats:
-    """To each other code, the share of equal bits less that of unequal ones: 1 if equal, and near 0 if unrelated."""
-    unequal = (_words(others) ^ _words([code])).view(np.uint8)
-    return _similarity(np.unpackbits(unequal, axis=1).sum(axis=1))
+def similarities(code: str, others: Ints) -> Floats:
+    """To each code of `as_words`, the share of equal bits less that of unequal ones: near 0 if unrelated."""
+    return _similarity(np.bitwise_count(others ^ as_words([code])).sum(axis=1, dtype=np.int64))
 
 
 def nearest_codes(codes: list[str]) -> tuple[Ints, Floats]:
     """For each code, the position of the most similar other one, and their similarity."""
     nearest, unequal_bits = np.zeros(len(codes), np.int64), np.full(len(codes), _BITS, np.int64)
-    _find_nearest(_words(codes), nearest, unequal_bits)
+    _find_nearest(as_words(codes), nearest, unequal_bits)
     return nearest, _similarity(unequal_bits)
 
 
-def _words(codes: list[str]) -> Ints:
+def as_words(codes: list[str]) -> Ints:
+    """(codes, words): the bits of each code."""
     return np.frombuffer(bytearray.fromhex("".join(codes)), np.uint64).reshape(-1, _WORDS)
 
 

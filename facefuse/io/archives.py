@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,9 +51,14 @@ class Archive(NamedTuple):
             raise FacefuseError(f"{path} exists, and is not a facefuse {self.kind}. Choose another name.")
 
     @contextmanager
-    def reading(self, path: Path, with_arrays: bool = True) -> Iterator[tuple[Stored, dict[str, np.ndarray]]]:
-        """The contents, and the arrays by name. If they turn out not to fit together, the file is called damaged."""
-        arrays = read_npz(path, None if with_arrays else [self._header])
+    def reading(
+        self, path: Path, with_arrays: bool = True, skipped: Collection[str] = ()
+    ) -> Iterator[tuple[Stored, dict[str, np.ndarray]]]:
+        """The contents, and the arrays by name. If they turn out not to fit together, the file is called damaged.
+
+        An array that is not read, as those with the `skipped` names are not, stays a reference for `name_in`.
+        """
+        arrays = read_npz(path, lambda name: name == self._header or (with_arrays and name not in skipped))
         if self._header not in arrays and (other := next((each for each in _KINDS if each.is_kind_of(path)), None)):
             raise FacefuseError(
                 f"{path} is not a facefuse {self.kind}, but a {other.kind}, which is for {other.used_by}. "
@@ -61,7 +66,8 @@ class Archive(NamedTuple):
             )
 
         def resolve(item: Stored) -> Any:
-            return arrays[item[_REFERENCE]] if with_arrays and _REFERENCE in item else item
+            is_read = with_arrays and _REFERENCE in item and name_in(item) not in skipped
+            return arrays[name_in(item)] if is_read else item
 
         try:
             contents = json.loads(arrays[self._header].tobytes(), object_hook=resolve)
@@ -87,6 +93,11 @@ class Archive(NamedTuple):
     @property
     def _header(self) -> str:
         return f"facefuse-{self.kind}"
+
+
+def name_in(reference: Stored) -> str:
+    """The name of the array that stands at this place in the JSON."""
+    return str(reference[_REFERENCE])
 
 
 MODEL = Archive("model", 1, "`match --model`, `enroll --model` and the key `model`")

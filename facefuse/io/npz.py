@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,8 +13,8 @@ from facefuse.errors import FacefuseError
 from facefuse.io import limits
 
 
-def read_npz(path: Path, only: Collection[str] | None = None) -> dict[str, np.ndarray]:
-    """The arrays of an archive, or `only` some, by name."""
+def read_npz(path: Path, is_wanted: Callable[[str], bool] = lambda _: True) -> dict[str, np.ndarray]:
+    """The arrays of an archive, or those that are wanted, by name."""
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check(sum(member.file_size for member in archive.infolist()), limits.TABLE_BYTES, "bytes")
@@ -22,7 +22,7 @@ def read_npz(path: Path, only: Collection[str] | None = None) -> dict[str, np.nd
             return {
                 name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
                 for name in archive.namelist()
-                if only is None or name.removesuffix(".npy") in only
+                if is_wanted(name.removesuffix(".npy"))
             }
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise FacefuseError(f"Cannot read {path}: {error.strerror}.") from error

@@ -5,9 +5,6 @@ import numpy as np
 from facefuse.arrays import Floats
 
 _TAIL_SCORES = 100
-_UPPER_QUANTILE = 0.95
-_LIGHTER_TAIL = 2.0  # impostor scores thin out faster than a normal curve; tuned on RAP3DF and synthetic faces
-_LEAST_FALSE_MATCHES = 0.75  # with so many expected, the scores themselves show where the curve is too cautious
 
 
 def tail_threshold(impostor: Floats, fmr: float) -> float:
@@ -21,20 +18,6 @@ def tail_threshold(impostor: Floats, fmr: float) -> float:
     if fmr * len(impostor) >= len(excess):
         return counted
     return max(counted, float(base + excess.mean() * np.log(len(excess) / (fmr * len(impostor)))))
-
-
-def normal_threshold(impostor: Floats, fmr: float) -> float:
-    """The score that about this share of impostors exceeds, from a normal curve through two of their quantiles."""
-    if not len(impostor):
-        return -np.inf
-    from scipy.special import ndtri
-
-    median, upper = np.quantile(impostor, [0.5, _UPPER_QUANTILE])
-    spread = (upper - median) / ndtri(_UPPER_QUANTILE)
-    threshold = median - spread * ndtri(min(_LIGHTER_TAIL * fmr, 1.0))
-    if len(impostor) * fmr >= _LEAST_FALSE_MATCHES:
-        threshold = min(threshold, np.quantile(impostor, 1 - fmr))
-    return float(threshold)
 
 
 def identification_threshold(impostor: Floats, fpir: float, gallery_size: int) -> float:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
-from facefuse.faces.copies import near_copy_among
+from facefuse.faces.copies import KnownCodes
 from facefuse.faces.detection import Detection, is_same_scan
 from facefuse.io.archives import Stored
 from facefuse.recognition.channels import Encoded
@@ -22,6 +23,8 @@ class EnrolledScans:
     noise_codes: list[list[str]] = field(default_factory=list)
     sets: dict[str, Floats] = field(default_factory=dict)  # raw, and only where a model may be learnt from them
     templates: Encoded | None = None  # once there is a model
+    # The built-in face model's statistics, where it confirms the matches. Scans enrolled without them have NaN.
+    confirming: Floats | None = None
 
     @classmethod
     def restored(cls, stored: Stored) -> "EnrolledScans":
@@ -29,9 +32,17 @@ class EnrolledScans:
         templates = None
         if stored["features"] is not None:
             templates = Encoded(stored["features"], {int(index): rows for index, rows in stored["statistics"].items()})
-        scans = cls(stored["subjects"], stored["signatures"], stored["noise_codes"], stored["sets"], templates)
+        scans = cls(
+            stored["subjects"],
+            stored["signatures"],
+            stored["noise_codes"],
+            stored["sets"],
+            templates,
+            stored.get("confirming"),
+        )
         parts = [scans.signatures, scans.noise_codes, *scans.sets.values()]
         parts += [templates.features, *templates.statistics.values()] if templates else []
+        parts += [] if scans.confirming is None else [scans.confirming]
         if any(len(part) != len(scans.subjects) for part in parts):  # type: ignore[arg-type]
             raise ValueError("its parts have different numbers of scans")
         return scans
@@ -46,6 +57,7 @@ class EnrolledScans:
             "sets": self.sets,
             "features": features,
             "statistics": statistics,
+            "confirming": self.confirming,
         }
 
     def among(self, scans: Sequence[int]) -> "EnrolledScans":
@@ -57,18 +69,24 @@ class EnrolledScans:
             [self.noise_codes[scan] for scan in scans],
             {name: data[rows] for name, data in self.sets.items()},
             self.templates and self.templates.among(rows),
+            None if self.confirming is None else self.confirming[rows],
         )
 
     def joined(self, other: "EnrolledScans") -> "EnrolledScans":
         """These scans, and then the other's."""
         if not self.subjects:
             return other
+        confirming = other.confirming
+        if confirming is not None:
+            unknown = np.full((len(self.subjects), confirming.shape[1]), np.nan, confirming.dtype)
+            confirming = np.concatenate([unknown if self.confirming is None else self.confirming, confirming])
         return EnrolledScans(
             self.subjects + other.subjects,
             np.concatenate([self.signatures, other.signatures]),
             self.noise_codes + other.noise_codes,
             {name: np.concatenate([data, other.sets[name]]) for name, data in self.sets.items()},
             self.templates and other.templates and self.templates.joined(other.templates),
+            confirming,
         )
 
     def labels(self) -> Ints:
@@ -81,5 +99,9 @@ class EnrolledScans:
         if not self.subjects:
             return None
         same = is_same_scan(detection.signature, self.signatures)
-        scan = int(same.argmax()) if same.any() else near_copy_among(detection.noise_codes, self.noise_codes)
+        scan = int(same.argmax()) if same.any() else self._known_codes.original_of(detection.noise_codes)
         return None if scan is None else self.subjects[scan]
+
+    @cached_property
+    def _known_codes(self) -> KnownCodes:
+        return KnownCodes(self.noise_codes)

@@ -4,35 +4,39 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from facefuse.arrays import Floats
+from facefuse.arrays import Floats, Ints
 from facefuse.config.loading import build_config
 from facefuse.config.schema import Config, DatasetConfig
-from facefuse.config.systems import recommended_system, refuse_cohort, training_settings, without_training
+from facefuse.config.systems import recommended_system, refuse_cohort, without_training
 from facefuse.datasets.dataset import Dataset, ScanFile
 from facefuse.errors import FacefuseError, suggest
 from facefuse.faces.detection import OK, TOO_LITTLE
-from facefuse.faces.options import LoadOptions
+from facefuse.faces.face import Face
+from facefuse.faces.options import LoadOptions, RenderOptions
 from facefuse.faces.store import ScanStore, digest_scans
-from facefuse.features.folds import Scenario, deal_sessions
+from facefuse.features.face_model import FaceModel
 from facefuse.fusion.specification import FACE_MODEL
-from facefuse.io.archives import GALLERY, MODEL
-from facefuse.metrics.open_set import normal_threshold
+from facefuse.io.archives import MODEL
 from facefuse.recognition import look_alikes
+from facefuse.recognition.channels import summed_by_person
+from facefuse.recognition.confirmation import confirmed, needs_confirmation, with_face_model
 from facefuse.recognition.enrolled import EnrolledScans
-from facefuse.recognition.gallery_file import digest_of, in_newest_format, write_gallery
+from facefuse.recognition.gallery_file import digest_of, reading_gallery, write_gallery
 from facefuse.recognition.model import Model
+from facefuse.recognition.own_model import LEAST_PEOPLE, learn_model
+from facefuse.recognition.probes import read_probe
 from facefuse.recognition.provenance import check_present, check_unchanged, fingerprints_of, pipeline_settings
 from facefuse.recognition.scans import has_values
 from facefuse.recognition.system import Templates
-from facefuse.recognition.training import Training, TrainingScans
 from facefuse.runtime.workers import Workers
 
-LEAST_PEOPLE = 5  # with two scans or more, for a model to be learnt from them
+AnyScan = str | Path | ScanFile | Face
 
 
 class TooFewPeopleError(FacefuseError):
@@ -77,6 +81,7 @@ class Gallery:
     synthetic: bool = False
     plug_ins: dict[str, str] = field(default_factory=dict)  # the fingerprint of each that it was made with
     source_digest: str | None = None  # of the file that it was read from
+    read_only: bool = False
 
     @classmethod
     def start(cls, config: Config) -> "Gallery":
@@ -89,17 +94,19 @@ class Gallery:
             settings = pipeline_settings(model.config) | {"dataset": pipeline_settings(config)["dataset"]}
             return cls(build_config(settings), "supplied", model, plug_ins=model.plug_ins)
         untrained = without_training(recommended_system(config), config)
-        if untrained and untrained.sets == (FACE_MODEL,) and not config.descriptors:
+        if untrained and untrained.sets == (FACE_MODEL,) and not (config.descriptors or config.appearance_sets):
             return cls(config, "built-in", Model.built_in(config))
         return cls(config, "own", None)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Gallery":
-        """Read a gallery file. The plug-ins that it was made with must have been added."""
+    def load(cls, path: str | Path, read_only: bool = False) -> "Gallery":
+        """Read a gallery file. The plug-ins that it was made with must have been added.
+
+        `read_only` is quicker for a large gallery that learns its own model, but then it cannot be changed.
+        """
         path = Path(path)
         digest = digest_of(path)
-        with GALLERY.reading(path) as contents:
-            stored = in_newest_format(*contents)
+        with reading_gallery(path, with_raw_sets=not read_only) as stored:
             check_present(stored["plug_ins"], str(path))
             return cls(
                 build_config(stored["settings"], str(path)),
@@ -110,10 +117,12 @@ class Gallery:
                 stored["synthetic"],
                 stored["plug_ins"],
                 digest,
+                read_only,
             )
 
     def save(self, path: str | Path) -> None:
         """Replace the file that the gallery was read from, unless it has changed since; or write a new one."""
+        self._check_changeable()
         stored = {
             "settings": self.settings(),
             "model_source": self.model_source,
@@ -143,9 +152,10 @@ class Gallery:
         """Enrol these scans. A model that the gallery has already learnt stays as it is."""
         if dataset.tables:
             raise FacefuseError("A gallery is made of scans alone. Remove dataset.features.")
+        self._check_changeable()
         self._check_plug_ins()
-        pipeline = self.config if self.model_source == "own" or not self.model else self.model.config
-        options, ratio = (self._load_options(reading), pipeline.render_options), pipeline.ratios[0]
+        pipeline = self._pipeline
+        options, ratio = (self._load_options(reading), self._render_options(pipeline)), pipeline.ratios[0]
         store = ScanStore(
             dataset, digest_scans(dataset, workers.jobs), *options, None, workers, reading.skip_unreadable
         )
@@ -167,8 +177,9 @@ class Gallery:
             [dataset.subjects[scan] for scan in taken],
             np.array([detections[scan].signature for scan in taken]).reshape(-1, 10),
             [list(detections[scan].noise_codes) for scan in taken],
-            sets if self.model_source == "own" else {},
+            {name: sets[name] for name in pipeline.sets} if self.model_source == "own" else {},
             self.model.encode(sets) if self.model else None,
+            FaceModel.built_in().encode(sets[FACE_MODEL]) if self._confirms else None,
         )
         gallery = replace(
             self, scans=self.scans.joined(added), synthetic=self.synthetic or dataset.synthetic, plug_ins=self._plug_ins
@@ -178,6 +189,7 @@ class Gallery:
 
     def remove(self, people: Collection[str]) -> "Gallery":
         """The gallery without these people, and without anything that it learnt from them."""
+        self._check_changeable()
         for person in people:
             self._check_enrolled(person)
         kept = [scan for scan, subject in enumerate(self.scans.subjects) if subject not in people]
@@ -185,27 +197,35 @@ class Gallery:
         return gallery.relearnt() if not self.model or set(people) & set(self.learnt_from) else gallery
 
     def relearnt(self) -> "Gallery":
-        """With a model of its own learnt from all who are enrolled now; with too few, it has the face model or none."""
+        """With a model of its own learnt from those enrolled now; with too few, it has the face model or none."""
         if self.model_source != "own":
             return self
-        model, learnt_from = None, []
-        if self._repeated_people >= LEAST_PEOPLE:
-            model, learnt_from = Model.of_training(self.config, self._training()), list(self.people)
+        model, learnt_from = None, list[str]()
+        if self.can_learn:
+            model, learnt_from = learn_model(self.config, self.scans)
         elif self.config.face_model:
             model = Model.built_in(self.config)
         model = model and replace(model, plug_ins={})  # the gallery's own are those that made the features
         templates = model.encode(self.scans.sets) if model and self.people else None
         return replace(self, model=model, learnt_from=learnt_from, scans=replace(self.scans, templates=templates))
 
-    def identify(self, scan: str | Path, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
+    def identify(self, scan: AnyScan, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
         """Say who is in a scan. `far` is the share of people who are not enrolled that may match anyone at all."""
-        return self._match(Path(scan), far, len(self.people), reading)
+        return self._match(scan, far, None, reading)
 
-    def verify(self, subject: str, scan: str | Path, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
+    def verify(self, subject: str, scan: AnyScan, far: float = 0.01, reading: DatasetConfig | None = None) -> Match:
         """Test the claim that a scan is of `subject`. It is accepted if the match's `subject` is set."""
         self._check_enrolled(subject)
-        match = self._match(Path(scan), far, 1, reading)
-        return match._replace(candidates=[candidate for candidate in match.candidates if candidate[0] == subject])
+        return self._match(scan, far, subject, reading)
+
+    @property
+    def can_learn(self) -> bool:
+        """Whether enough people have two scans or more for a model to be learnt from them."""
+        return self._repeated_people >= LEAST_PEOPLE
+
+    def unused_sets(self) -> list[str]:
+        """Those that the gallery keeps but its model goes without, since too few people had their pictures."""
+        return [name for name in self.config.appearance_sets if self.model and name not in self.model.config.sets]
 
     def expected_naming_rate(self, far: float) -> float:
         """The share of the enrolled people's new scans that should pass in `identify`; NaN for the built-in model."""
@@ -224,50 +244,72 @@ class Gallery:
                 f"This gallery learns from its own people. It has {self._repeated_people} with two or more scans, "
                 f"and needs {LEAST_PEOPLE}. Enrol more."
             )
-        system = gallery.model.recognizer.system
-        return gallery.model, system.enrol(gallery.scans.templates, self.scans.labels(), len(self.people))
+        model, encoded = gallery.model, gallery.scans.templates
+        templates = model.recognizer.system.enrol(encoded, self._labels, len(self.people))
+        if not len(model.recognizer.impostor):  # the built-in model has no development scores, so these stand in
+            impostor = look_alikes.impostor_scores(model.recognizer, templates, encoded)
+            model = replace(model, recognizer=replace(model.recognizer, impostor=impostor))
+        return model, templates
 
     @cached_property
-    def _impostor_scores(self) -> Floats:
-        """Those among the enrolled, for the built-in model. A trained one has its own, from cross-validation."""
-        model, templates = self._ready
-        if len(model.recognizer.impostor) or self.scans.templates is None:
-            return np.empty(0)
-        return look_alikes.impostor_scores(model.recognizer, templates, self.scans.templates)
+    def _labels(self) -> Ints:
+        return self.scans.labels()
+
+    @property
+    def _pipeline(self) -> Config:
+        """What each new scan goes through."""
+        return self.config if self.model_source == "own" or not self.model else self.model.config
+
+    @cached_property
+    def _confirms(self) -> bool:
+        """Whether the built-in face model confirms each match."""
+        return needs_confirmation(self._pipeline, recommended_system(self._pipeline))
+
+    @cached_property
+    def _confirming_templates(self) -> Floats | None:
+        statistics = self.scans.confirming
+        return None if statistics is None else summed_by_person(statistics, self._labels, len(self.people))
 
     @property
     def _repeated_people(self) -> int:
         return sum(count > 1 for count in self.people.values())
 
-    def _training(self) -> Training:
-        """As in use, the enrolled people train, and the impostors of each fold are strangers to its model."""
-        labels, settings = self.scans.labels(), training_settings(self.config)
-        sessions = np.arange(len(labels))
-        scenario = Scenario(gallery_trains=True, non_mated_share=1.0)
-        folds = deal_sessions(labels, sessions, settings.folds, np.random.default_rng(0))
-        return Training(self.scans.sets, TrainingScans(labels, sessions, folds), scenario, settings)
-
     @cached_property
     def _plug_ins(self) -> dict[str, str]:
-        config = self.model.config if self.model and self.model_source != "own" else self.config
-        return fingerprints_of(config, recommended_system(config))
+        config = self._pipeline
+        spec = recommended_system(config)
+        return fingerprints_of(config.model_copy(update={"face_model": config.face_model or self._confirms}), spec)
+
+    def _check_changeable(self) -> None:
+        if self.read_only:
+            raise FacefuseError("This gallery was loaded with read_only. Load it again without that to change it.")
 
     def _check_plug_ins(self) -> None:
         if self.people or self.model_source == "supplied":
             check_unchanged(self.plug_ins, self._plug_ins, "gallery")
 
-    def _match(self, path: Path, far: float, candidates: int, reading: DatasetConfig | None) -> Match:
+    def _match(self, scan: AnyScan, far: float, claimed: str | None, reading: DatasetConfig | None) -> Match:
         (model, templates), people = self._ready, list(self.people)
-        threshold = max(
-            model.threshold(far, candidates),
-            normal_threshold(self._impostor_scores, far / candidates),
+        threshold = model.threshold(far, len(people) if claimed is None else 1)
+        model.check_usable_on_scans()
+        probe = read_probe(
+            ScanFile(Path(scan)) if isinstance(scan, str | PathLike) else scan,
+            self._load_options(reading or self.config.dataset),
+            self._render_options(model.config),
+            model.config.ratios[0],
         )
-        (status, reason), probe = model.encode_scan(ScanFile(path), self._load_options(reading or self.config.dataset))
-        if probe is None:
-            return Match(status, [], threshold, reason)
-        scores = model.recognizer.scores(templates, probe)[0]
+        if not probe.sets:
+            return Match(probe.status, [], threshold, probe.reason)
+        scores = model.recognizer.scores(templates, model.encode(probe.sets))[0]
+        if claimed is not None:
+            scores = np.where(np.arange(len(people)) == people.index(claimed), scores, np.nan)
+        if self._confirming_templates is not None:
+            scores, threshold = confirmed(scores, threshold, far, probe.sets[FACE_MODEL], self._confirming_templates)
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))]
-        return Match(status, [(people[person], float(scores[person])) for person in order], threshold)
+        return Match(OK, [(people[person], float(scores[person])) for person in order.tolist()], threshold)
+
+    def _render_options(self, config: Config) -> RenderOptions:
+        return with_face_model(config.render_options) if self._confirms else config.render_options
 
     def _load_options(self, reading: DatasetConfig) -> LoadOptions:
         return self.config.model_copy(update={"dataset": reading}).load_options

@@ -1,19 +1,34 @@
 """A gallery on disk, in each format that has been released."""
 
-import hashlib
-from contextlib import suppress
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-from xxhash import xxh3_128
+from xxhash import xxh3_128_hexdigest
 
 from facefuse.errors import FacefuseError
-from facefuse.io.archives import GALLERY, Stored
+from facefuse.io.archives import GALLERY, Stored, name_in
 from facefuse.io.atomic import TEMPORARY, write_atomic
 from facefuse.runtime.locks import changing
 
 
-def in_newest_format(stored: Stored, arrays: dict[str, np.ndarray]) -> Stored:
+@contextmanager
+def reading_gallery(path: Path, with_raw_sets: bool) -> Iterator[Stored]:
+    """The contents in the newest format. The raw sets are most of a file, and can be left out once it has a model."""
+    skipped = []
+    if not with_raw_sets:
+        with GALLERY.reading(path, with_arrays=False) as (outline, _):
+            if outline.get("model"):
+                skipped = [*map(name_in, outline["scans"]["sets"].values())]
+    with GALLERY.reading(path, skipped=skipped) as (stored, arrays):
+        if skipped:
+            stored["scans"]["sets"] = {}
+        yield _in_newest_format(stored, arrays)
+
+
+def _in_newest_format(stored: Stored, arrays: dict[str, np.ndarray]) -> Stored:
     """Format 1 held each scan's images and nothing learnt, so its model is yet to be learnt from its own people."""
     if stored["format"] > 1:
         return stored
@@ -42,11 +57,14 @@ def write_gallery(path: Path, stored: Stored, expected_digest: str | None) -> No
 
 
 def digest_of(path: Path) -> str | None:
-    """A hash of the file, or None if there is none."""
+    """A hash of the checksums that the archive lists for its members, or None if there is no file."""
     if not path.is_file():
         return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxh3_128).hexdigest()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return xxh3_128_hexdigest(str([(each.CRC, each.file_size) for each in archive.infolist()]).encode())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return "no archive"
 
 
 def _remove_unmarked_copies(folder: Path) -> None:

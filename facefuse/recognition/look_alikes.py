@@ -16,10 +16,10 @@ _MOST_PEOPLE = 200  # enough for two quantiles, however large the gallery is
 
 
 def impostor_scores(recognizer: Recognizer, templates: Templates, scans: Encoded) -> Floats:
-    """The scores of each person's first scan against the other people; none if there are too few people."""
+    """The sorted scores of each person's first scan against the other people; none among too few people."""
     if templates.people < _LEAST_PEOPLE:
         return np.empty(0)
     people = np.linspace(0, templates.people - 1, min(templates.people, _MOST_PEOPLE)).astype(np.int64)
     first_scans = np.unique(templates.labels, return_index=True)[1]
     scores = recognizer.scores(templates.among(people), scans.among(first_scans[people]))
-    return scores[~np.eye(len(people), dtype=bool) & ~np.isnan(scores)]
+    return np.sort(scores[~np.eye(len(people), dtype=bool) & ~np.isnan(scores)])

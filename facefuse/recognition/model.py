@@ -12,21 +12,17 @@ from facefuse.arrays import Ints
 from facefuse.config.loading import build_config, load_config
 from facefuse.config.schema import FIXED_BY_TRAINING, Config
 from facefuse.config.systems import recommended_system, training_settings, without_training
-from facefuse.datasets.dataset import Source
 from facefuse.errors import FacefuseError, some
-from facefuse.faces.detection import OK, TOO_LITTLE
 from facefuse.faces.face import Face
-from facefuse.faces.feature_vectors import feature_vectors
-from facefuse.faces.options import LoadOptions
-from facefuse.faces.processing import process_scan
 from facefuse.fusion.specification import FACE_MODEL, SystemSpec
 from facefuse.geometry.head_fit import OBSERVATION_SIZE
 from facefuse.io.archives import MODEL, Stored
-from facefuse.io.atomic import write_atomic
 from facefuse.recognition.channels import Encoded
+from facefuse.recognition.probes import sets_of
 from facefuse.recognition.provenance import check_present, check_unchanged, fingerprints_of, pipeline_settings
 from facefuse.recognition.recognizer import Recognizer
-from facefuse.recognition.scans import Scans, Sets, has_values
+from facefuse.recognition.scans import Scans, Sets
+from facefuse.recognition.thresholds import threshold_at_far
 from facefuse.recognition.training import Training
 from facefuse.runtime.workers import run_task
 
@@ -37,13 +33,6 @@ class TrainedOn(NamedTuple):
     ids: Sequence[str] = ()
     subjects: Sequence[str] = ()
     digests: Sequence[str] = ()
-
-
-class Status(NamedTuple):
-    """Whether a scan gave a template, as in scans.csv."""
-
-    status: str
-    reason: str = ""
 
 
 class StoredTraining(NamedTuple):
@@ -98,8 +87,7 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model whole or not at all, for its owner alone. It replaces no file but another model."""
-        check_target(Path(path))
-        write_atomic(Path(path).resolve(), MODEL.to_bytes(self.stored()), durable=True)
+        MODEL.save(Path(path), self.stored())
 
     def stored(self) -> Stored:
         """What a file holds of it."""
@@ -133,28 +121,12 @@ class Model:
         """The ratio above which this share of other people's scans matches any of so many candidates."""
         if not 0 < far < 1:
             raise FacefuseError(f"far is a share above 0 and below 1, such as 0.01, not {far}.")
-        return self.recognizer.threshold(far, candidates)
+        return threshold_at_far(self.recognizer.system.spec, self.recognizer.impostor, far, candidates)
 
     def encode_face(self, face: Face) -> Encoded:
         """The template of one face, made with the model's own crop, ratio and images."""
         self.check_usable_on_scans()
-        vectors = feature_vectors(face, self.config.render_options, self.config.ratios[0])
-        return self.encode({name: vector[None] for name, vector in vectors.items()})
-
-    def encode_scan(self, source: Source, load_options: LoadOptions) -> tuple[Status, Encoded | None]:
-        """A scan's status, and its template if it has a face."""
-        self.check_usable_on_scans()
-        ratio = self.config.ratios[0]
-        result = run_task(lambda: process_scan(source, load_options, self.config.render_options, [ratio]))
-        sets = {
-            kind: self.config.render_options.columns(kind, image[None])
-            for kind, image in result.images.get(ratio, {}).items()
-        }
-        sets |= {name: vector[None] for name, vector in result.descriptors.get(ratio, {}).items()}
-        if sets and has_values(sets)[0]:
-            return Status(OK), self.encode(sets)
-        status, reason = result.detection.status, result.detection.reason
-        return Status(TOO_LITTLE if status == OK else status, reason), None
+        return self.encode(sets_of(face, self.config.render_options, self.config.ratios[0]))
 
     def encode(self, sets: Sets) -> Encoded:
         """The template of each scan, from its raw feature sets."""
@@ -191,12 +163,6 @@ class Model:
     @cached_property
     def _current_plug_ins(self) -> dict[str, str]:
         return fingerprints_of(self.config, self.recognizer.system.spec)
-
-
-def check_target(path: Path) -> None:
-    """Refuse a place for a model that holds some other file."""
-    if path.exists() and not MODEL.is_kind_of(path):
-        raise FacefuseError(f"{path} exists, and is not a facefuse model. Choose another name.")
 
 
 def _system_of(config: Config, trained: bool) -> SystemSpec:

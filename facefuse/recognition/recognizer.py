@@ -1,23 +1,22 @@
-"""A trained system whose scores are likelihood ratios, with the thresholds that keep other people out."""
+"""A trained system whose scores are likelihood ratios, with the development scores that its thresholds are set on."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from facefuse.arrays import Floats
-from facefuse.features.face_model import FaceModel
+from facefuse.faces.descriptors import BUILT_IN_DESCRIPTORS
 from facefuse.fusion.specification import FACE_MODEL, SystemSpec, TrainingSettings
 from facefuse.geometry.images import IMAGE_KINDS
 from facefuse.io.archives import Stored
 from facefuse.metrics.calibration import Calibration, calibrate
-from facefuse.metrics.open_set import identification_threshold, normal_threshold
 from facefuse.metrics.rates import Scores
 from facefuse.recognition.channels import Encoded
 from facefuse.recognition.development import DevelopmentComparisons
 from facefuse.recognition.system import System, Templates
 from facefuse.recognition.training import Training
 
-_MOST_GAIN = 1.0
+_MOST_GAIN, _MOST_GAIN_WITH_PICTURES = 1.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -57,27 +56,16 @@ class Recognizer:
         """(probes, people) natural-log likelihood ratios.
 
         A calibration holds only for the sensor that it was learnt on, and the face model's holds for any. Our images
-        show the same shape as it does, so together they may say little more than it does alone.
+        show the same shape as it does, so together they may say little more than it does alone. Pictures may add more.
         """
-        trial = self.system.trial(templates, probes)
+        trial, sets = self.system.trial(templates, probes), self.system.spec.sets
         scores = self.calibration(self.system.score_trial(trial))
-        if all(name in (FACE_MODEL, *IMAGE_KINDS) for name in self.system.spec.sets):
-            for own in trial.own_scores.values():
-                scores = np.where(scores > own + _MOST_GAIN, own + _MOST_GAIN, scores)
-        return scores
-
-    def threshold(self, far: float, candidates: int = 1) -> float:
-        """The score above which at most this share of other people's scans matches any of so many candidates.
-
-        Clean training scans put their impostors far below zero, where those of a noisier sensor are not. So the
-        threshold is never below the face model's: for so many candidates if it is among the sets, or else for one.
-        """
-        least = FaceModel.built_in().threshold(far, candidates if FACE_MODEL in self.system.spec.sets else 1)
-        if not len(self.impostor):
-            return least
-        threshold = identification_threshold(self.impostor, far, candidates)
-        # Far beyond the scores, an exponential tail lets nobody in. Those of a fixed rule are close to normal.
-        normal = normal_threshold(self.impostor, far / candidates)
-        if not self.system.method.flexible and self.impostor[-1] < normal:
-            threshold = min(threshold, normal)
-        return max(threshold, least)
+        channels = [fitted.channel.sets for fitted in self.system.extraction_.channels]
+        if (FACE_MODEL,) not in channels or not {*IMAGE_KINDS, *BUILT_IN_DESCRIPTORS}.issuperset(sets):
+            return scores
+        gain = np.full(scores.shape, _MOST_GAIN, np.float32)
+        for name in self.system.spec.appearance:
+            if (name,) in channels:
+                gain[~np.isnan(trial.match(channels.index((name,))))] = _MOST_GAIN_WITH_PICTURES
+        most = trial.own_scores[channels.index((FACE_MODEL,))] + gain
+        return np.where(scores > most, most, scores)

@@ -14,7 +14,7 @@ from facefuse.faces import copies
 from facefuse.faces.store import ScanStore, digest_scans
 from facefuse.geometry import template
 from facefuse.geometry.mesh import Mesh, submesh, triangles_among
-from facefuse.geometry.noise_code import nearest_codes, similarities
+from facefuse.geometry.noise_code import as_words, nearest_codes, similarities
 from facefuse.geometry.raster import rasterize
 from facefuse.geometry.rotations import turn
 from facefuse.geometry.simplification.engines import simplify
@@ -121,7 +121,7 @@ def test_the_frames_of_a_still_video_are_not_copies(fixed_mm, changing_mm, step_
     frames = still_video(4, fixed_mm, changing_mm, step_mm)
     found = detections_of([save_depth(frame, f"{index}.png") for index, frame in enumerate(frames)], KINECT)
     assert [each.status for each in found] == ["ok"] * 4
-    assert copies.near_copy_among(found[0].noise_codes, [each.noise_codes for each in found[1:]]) is None
+    assert copies.KnownCodes([each.noise_codes for each in found[1:]]).original_of(found[0].noise_codes) is None
 
 
 def test_expressions_of_a_model_without_noise_are_not_copies():
@@ -147,14 +147,14 @@ def test_a_gallery_can_tell_a_moved_copy_from_the_codes_alone():
     paths = [save(synthetic_scan(0, 0, sample), f"{sample}.ply") for sample in range(3)]
     enrolled = [[], *(each.noise_codes for each in detections_of(paths))]
     new = [save(reordered(synthetic_scan(0, 0, 1)), "copy.ply"), save(synthetic_scan(0, 0, 9), "other.ply")]
-    assert [copies.near_copy_among(each.noise_codes, enrolled) for each in detections_of(new)] == [2, None]
+    assert [copies.KnownCodes(enrolled).original_of(each.noise_codes) for each in detections_of(new)] == [2, None]
 
 
 def test_the_nearest_codes_are_those_of_a_plain_search():
     bits = np.random.default_rng(0).integers(0, 2, (40, 768))
     codes = [np.packbits(row).tobytes().hex() for row in bits]
     expected = (2 * bits - 1) @ (2 * bits - 1).T / 768
-    assert similarities(codes[0], codes) == pytest.approx(expected[0])
+    assert similarities(codes[0], as_words(codes)) == pytest.approx(expected[0])
     np.fill_diagonal(expected, -1)
     nearest, similarity = nearest_codes(codes)
     assert similarity == pytest.approx(expected.max(axis=1))
