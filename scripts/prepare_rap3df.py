@@ -1,4 +1,4 @@
-"""Turn a clone of RAP3DF into folders of depth maps, each with a config that runs.
+"""Turn a clone of RAP3DF into folders of depth maps with colour and infrared pictures, each with a config that runs.
 
     python scripts/prepare_rap3df.py CLONE OUT [--people 38] [--skip 0]
 
@@ -10,6 +10,7 @@ import argparse
 import json
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,16 @@ protocol: {{train: {train}, repeats: 20, seed: 0}}
 """
 
 
+class Capture(NamedTuple):
+    """The files of one capture. A picture is None where the source lists none."""
+
+    pose: str
+    depth: Path
+    colour: Path | None
+    ir: Path | None
+    gender: str = ""
+
+
 def millimetres(path):
     """A capture's counts are steps of 4 mm up to 1028 mm, and of 8 mm from there. 0 is no reading."""
     if not path.is_file() or path.stat().st_size != 2 * ROWS * COLUMNS:
@@ -34,23 +45,53 @@ def millimetres(path):
     return (np.where(counts < 128, 514 + 4 * counts, 1028 + 8 * (counts - 128)) * (counts > 0)).astype(np.uint16)
 
 
+def picture(path, mode):
+    """A picture on the depth map's grid, or None, with a warning, if the source has no such."""
+    if path is None:
+        return None
+    try:
+        with Image.open(path, formats=["BMP"]) as image:
+            if image.size == (COLUMNS, ROWS):
+                return image.convert(mode)
+            cause = f"it is not {COLUMNS} × {ROWS} pixels"
+    except OSError as error:
+        cause = error.strerror or "it is damaged"
+    print(f"Warning: {path} is left out: {cause}.", file=sys.stderr)
+    return None
+
+
 def version_1(clone):
-    """Each id's captures as (pose, path), for the ids with at least four."""
+    """Each id's captures, the frontal one first, for the ids with at least four."""
     for folder in sorted((clone / "rap3df_data").glob("*/")):
-        captures = sorted(
-            ("free" if path.parent.name == "tests" else "front", path) for path in folder.rglob("*xyz_depth.data")
-        )
+        captures = [
+            Capture(
+                "free" if path.parent.name == "tests" else "front",
+                path,
+                path.with_name(path.name.replace("xyz_depth.data", "xy.bmp")),
+                path.with_name(path.name.replace("xyz_depth.data", "xy_ir_view.bmp")),
+            )
+            for path in sorted(folder.rglob("*xyz_depth.data"))
+        ]
         if len(captures) >= 4:
-            yield sorted(captures, key=lambda capture: capture[0] != "front")
+            yield sorted(captures, key=lambda capture: capture.pose != "front")
 
 
 def version_2(clone):
     """The same for the ids with exactly six, since some longer ones hold several people."""
     index = clone / "rap3df_data_02" / "database.json"
     for _, poses in sorted(json.loads(index.read_bytes()).items()) if index.exists() else ():
+        if not isinstance(poses, dict):
+            continue
+        demography = poses.get("demography")
+        gender = demography.get("gender") if isinstance(demography, dict) else None
         captures = [
-            (pose, clone / entry["depth_data_with_bg"])
-            for pose, entries in (sorted(poses.items()) if isinstance(poses, dict) else ())
+            Capture(
+                pose,
+                clone / entry["depth_data_with_bg"],
+                *(clone / entry[key] if entry.get(key) else None for key in ("rgb_with_bg", "ir_with_bg")),
+                gender or "",
+            )
+            for pose, entries in sorted(poses.items())
             for entry in (entries if isinstance(entries, list) else ())
             if isinstance(entry, dict) and "depth_data_with_bg" in entry
         ]
@@ -59,17 +100,23 @@ def version_2(clone):
 
 
 def write(folder, people, first, train):
-    maps = {
-        (f"p{person:02d}/{number}_{''.join(filter(str.isalnum, pose))}.png", f"p{person:02d}", pose): millimetres(path)
-        for person, captures in enumerate(people, first)
-        for number, (pose, path) in enumerate(captures)
-    }
-    for (name, subject, _), depth in maps.items():
-        (folder / subject).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(depth).save(folder / name)
-    (folder / "scans.csv").write_bytes(csv_bytes(pd.DataFrame(list(maps), columns=["path", "subject", "pose"])))
+    rows, images = [], {}
+    for person, captures in enumerate(people, first):
+        for number, capture in enumerate(captures):
+            name = f"p{person:02d}/{number}_{''.join(filter(str.isalnum, capture.pose))}"
+            row = {"path": f"{name}.png", "subject": f"p{person:02d}", "pose": capture.pose, "gender": capture.gender}
+            images[row["path"]] = Image.fromarray(millimetres(capture.depth))
+            for column, image in ("colour", picture(capture.colour, "RGB")), ("ir", picture(capture.ir, "L")):
+                row[column] = f"{column}/{name}.png" if image else ""
+                if image:
+                    images[row[column]] = image
+            rows.append(row)
+    for name, image in images.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        image.save(folder / name)
+    (folder / "scans.csv").write_bytes(csv_bytes(pd.DataFrame(rows)))
     (folder / f"{folder.name}.yaml").write_text(CONFIG.format(train=train))
-    print(f"{len(maps)} scans of {len(people)} people. Run: facefuse run -c {folder / folder.name}.yaml")
+    print(f"{len(rows)} scans of {len(people)} people. Run: facefuse run -c {folder / folder.name}.yaml")
 
 
 def main():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -60,6 +61,13 @@ def test_preparing_rap3df(outside, tmp_path):
     assert all(
         np.array_equal(Image.open(path), Image.open(outside / path.relative_to(tmp_path / "out"))) for path in made
     )
+    for version in "v1", "v2":
+        rows = pd.read_csv(f"out/rap3df-{version}/scans.csv", keep_default_na=False)
+        expected = pd.read_csv(outside / f"rap3df-colour/{version}.csv", keep_default_na=False)[: len(rows)]
+        assert rows["gender"].tolist() == expected["gender"].tolist()
+        for ours, theirs in zip(*(table[["colour", "ir"]].stack() for table in (rows, expected)), strict=True):
+            picture = Image.open(f"out/rap3df-{version}/{ours}")
+            assert np.array_equal(picture, Image.open(outside / "rap3df-colour" / theirs))
     cli("evaluate", "-c", "out/rap3df-v2/rap3df-v2.yaml", "--ratio", 100)
 
 
