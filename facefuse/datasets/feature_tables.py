@@ -54,7 +54,8 @@ def read_features(
             )
     first = next(iter(tables.values()))
     dataset = scans or _dataset_of(first)
-    for name, table in tables.items():
+    for name in paths:
+        table = tables.pop(name)  # so that only one is held twice
         by_id = "scan" in table.columns and (scans is not None or "scan" in first.columns)
         if scans is not None and not by_id:
             raise FacefuseError(
@@ -64,8 +65,11 @@ def read_features(
         values = _without_id_columns(table, [dataset.subjects[position] for position in positions])
         if np.isnan(values).all():
             raise FacefuseError(f"{table.path} holds no features.")
-        dataset.tables[name] = np.full((len(dataset.ids), values.shape[1]), np.nan)
-        dataset.tables[name][positions] = values
+        if np.array_equal(positions, np.arange(len(dataset.ids))):
+            dataset.tables[name] = np.require(values, requirements=["C_CONTIGUOUS", "WRITEABLE"])
+        else:
+            dataset.tables[name] = np.full((len(dataset.ids), values.shape[1]), np.nan)
+            dataset.tables[name][positions] = values
     return dataset
 
 
@@ -196,4 +200,4 @@ def _read_npz(path: Path, other: Collection[str]) -> _Features:
             if arrays[key].size != len(values):
                 raise FacefuseError(f"{path} has {len(values)} rows of features, but {arrays[key].size} of '{key}'.")
             columns[name] = np.array([clean_text(cell) for cell in arrays[key].ravel().astype(str)])
-    return _Features(path, values.astype(np.float64), columns, dict.fromkeys(range(values.shape[1]), ""))
+    return _Features(path, values.astype(np.float64, copy=False), columns, dict.fromkeys(range(values.shape[1]), ""))

@@ -10,7 +10,7 @@ from facefuse.datasets.dataset import Dataset, Point, ScanFile, scan_id
 from facefuse.datasets.folders import SYNTHETIC_MARK
 from facefuse.datasets.patterns import pattern_columns, subject_of
 from facefuse.errors import FacefuseError
-from facefuse.io.tables import Table, column_key
+from facefuse.io.tables import Table, column_key, is_number
 
 PATH_COLUMNS = ("path", "file", "filename", "scan")
 SUBJECT_COLUMNS = ("subject", "subject_id", "label", "class", "identity", "person")
@@ -80,7 +80,8 @@ def _pictures(records: list[dict[str, str]], folder: Path, *names: str) -> list[
     for name in names:
         cells = [scan_id(record.get(name, "")) for record in records]
         if any(map(_EXTENSION.search, cells)):
-            return [_on_disk(folder / cell) if cell else None for cell in cells]
+            # R writes NA for an empty cell.
+            return [_on_disk(folder / cell) if cell and not is_number(cell) else None for cell in cells]
     return [None] * len(records)
 
 

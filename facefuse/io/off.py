@@ -7,7 +7,7 @@ import numpy as np
 
 from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
-from facefuse.io.meshes import check_counts, fan_corners, join
+from facefuse.io.meshes import HEAD_BYTES, check_counts, fan_corners, join
 from facefuse.io.paint import PaintedMesh, as_shades
 from facefuse.io.text import Lists, numbers_by_line, plain_lines, without_comments
 
@@ -20,8 +20,11 @@ def read_off(file: BinaryIO) -> Mesh:
     return _read(file)[0]
 
 
-def off_paint(file: BinaryIO) -> PaintedMesh:
+def off_paint(file: BinaryIO) -> PaintedMesh | None:
     """The mesh with its vertex colours, if it is a COFF file."""
+    if not re.search(rb"CN?OFF", file.read(HEAD_BYTES)):
+        return None
+    file.seek(0)
     mesh, levels = _read(file)
     return PaintedMesh(mesh, None if levels is None else as_shades(levels))
 

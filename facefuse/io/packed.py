@@ -5,6 +5,7 @@ import io
 import tarfile
 import zlib
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 from facefuse.errors import FacefuseError, some
 from facefuse.io import limits
@@ -18,15 +19,21 @@ def read_packed(path: Path) -> bytes | None:
         with path.open("rb") as file:
             if file.read(2) != _GZIP_MARK:
                 return None
-        with gzip.open(path) as unpacked:
-            data = unpacked.read(limits.UNPACKED_BYTES + 1)
-        limits.check(len(data), limits.UNPACKED_BYTES, "bytes, when unpacked,")
+            file.seek(0)
+            data = gunzip(file)
         is_tar = data[257:262] == b"ustar" and b"\0" in data[:257]
         return _only_member(data) if is_tar else data
     except (gzip.BadGzipFile, EOFError, zlib.error, tarfile.TarError) as error:
         raise FacefuseError(f"{path} is damaged or cut short ({error}). Copy or pack it again.") from error
     except (OSError, FacefuseError) as error:
         raise FacefuseError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def gunzip(file: BinaryIO) -> bytes:
+    """The contents of an open gzip file."""
+    data = gzip.GzipFile(fileobj=file).read(limits.UNPACKED_BYTES + 1)
+    limits.check(len(data), limits.UNPACKED_BYTES, "bytes, when unpacked,")
+    return data
 
 
 def _only_member(data: bytes) -> bytes:

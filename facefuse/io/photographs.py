@@ -1,6 +1,5 @@
 """Colour, grey and infrared pictures, as arrays."""
 
-import gzip
 import io
 import warnings
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from PIL import Image, UnidentifiedImageError
 from facefuse.arrays import Floats
 from facefuse.errors import FacefuseError
 from facefuse.io import limits
+from facefuse.io.packed import gunzip
 from facefuse.io.side_files import SideFile
 
 # Pillow would hand some other formats to outside programs. TGA has no signature, so it is tried last.
@@ -26,8 +26,7 @@ class Photograph:
         data = file.contents()
         with self._faults_named():
             if data.startswith(b"\x1f\x8b\x08"):
-                data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.UNPACKED_BYTES + 1)
-                limits.check(len(data), limits.UNPACKED_BYTES, "bytes, when unpacked,")
+                data = gunzip(io.BytesIO(data))
             self._image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
             self.columns, self.rows = self._image.size
             limits.check(self.columns * self.rows, limits.PICTURE_PIXELS, "pixels")

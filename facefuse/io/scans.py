@@ -1,6 +1,5 @@
 """Read a scan of any format. A format is a function of an open file, and a line in one of these tables."""
 
-import gzip
 import io
 import warnings
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from facefuse.io.gltf import read_gltf
 from facefuse.io.npy import read_npy
 from facefuse.io.obj import read_obj
 from facefuse.io.off import read_off
+from facefuse.io.packed import gunzip
 from facefuse.io.pcd import read_pcd
 from facefuse.io.pgm import read_pgm
 from facefuse.io.ply import read_ply
@@ -138,7 +138,4 @@ def _unpacked(file: BinaryIO) -> BinaryIO:
     file.seek(0)
     if not packed:
         return file
-    unpacked = gzip.GzipFile(fileobj=file)
-    limits.check(unpacked.seek(limits.UNPACKED_BYTES + 1), limits.UNPACKED_BYTES, "bytes, when unpacked,")
-    unpacked.seek(0)
-    return io.BytesIO(unpacked.read())
+    return io.BytesIO(gunzip(file))

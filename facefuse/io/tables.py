@@ -25,6 +25,7 @@ from facefuse.io.cells import as_text, clean_text
 _DELIMITERS = "\t;,| "
 _NOT_A_NUMBER = ["nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "None", "null", "NULL"]
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
+_GROUPED = re.compile(r"[-−]?[1-9]\d{0,2},\d{3}")
 
 
 class Table:
@@ -80,22 +81,10 @@ class Table:
         text = set(text)
         self._skipped = self._start if header else self._start - 1
         self._blank = [*_NOT_A_NUMBER, ""] if gaps else _NOT_A_NUMBER
-        with self._errors(), warnings.catch_warnings(), self._text() as file:
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            for _ in range(self._skipped):
-                file.readline()
-            frame = pd.read_csv(
-                file,
-                sep=r"\s+" if self.delimiter == " " else self.delimiter,
-                names=range(self.width),
-                index_col=False,
-                skipinitialspace=True,
-                dtype=dict.fromkeys(text, object),
-                keep_default_na=False,
-                na_values={column: self._blank for column in range(self.width) if column not in text},
-                low_memory=self.width < 50,
-            )
+        decimal = "," if self._has_decimal_commas(text) else "."
+        frame = self._parse(text, decimal)
+        if decimal == "," and any(kind.kind not in "iuf" for kind in frame.dtypes.drop(list(text))):
+            frame = self._parse(text, ".")  # `numbers` looks at each cell, and says what is wrong
         for column in text:
             cells, spellings = pd.factorize(frame[column].to_numpy())
             codes, names = pd.factorize(np.array([*map(clean_text, spellings), ""], object))
@@ -117,7 +106,7 @@ class Table:
         cells = cells.mask(cells.isin(self._blank), "nan")
         commas = cells[cells.str.contains(",")]
         if len(commas):
-            grouped = commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all() and self.delimiter != ";"
+            grouped = commas.str.fullmatch(_GROUPED.pattern).all() and self.delimiter != ";"
             points = frame.drop(columns=unparsed).to_numpy(np.float64) % 1 > 0
             if grouped or points.any() or cells.str.contains(".", regex=False).any():
                 raise self.error(
@@ -144,6 +133,32 @@ class Table:
     def error(self, row: int, message: str) -> FacefuseError:
         """An error that names the file, and the line of this row of `read`."""
         return FacefuseError(f"{self.path}, line {self.line(row)}: {message}")
+
+    def _has_decimal_commas(self, text: set[int]) -> bool:
+        """Whether a number in the first rows has a comma that cannot be grouping thousands."""
+        cells = (cell for row in self.head[1:] for column, cell in enumerate(row) if "," in cell and column not in text)
+        return self.delimiter != "," and any(
+            _NUMBER.fullmatch(cell) and (self.delimiter == ";" or not _GROUPED.fullmatch(cell)) for cell in cells
+        )
+
+    def _parse(self, text: set[int], decimal: str) -> pd.DataFrame:
+        with self._errors(), warnings.catch_warnings(), self._text() as file:
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            for _ in range(self._skipped):
+                file.readline()
+            return pd.read_csv(
+                file,
+                sep=r"\s+" if self.delimiter == " " else self.delimiter,
+                decimal=decimal,
+                names=range(self.width),
+                index_col=False,
+                skipinitialspace=True,
+                dtype=dict.fromkeys(text, object),
+                keep_default_na=False,
+                na_values={column: self._blank for column in range(self.width) if column not in text},
+                low_memory=self.width < 50,
+            )
 
     def _bytes(self) -> BinaryIO:
         return self.path.open("rb") if self._data is None else io.BytesIO(self._data)

@@ -63,13 +63,16 @@ def read_vrml(file: BinaryIO) -> Mesh:
 
 def vrml_paint(file: BinaryIO) -> PaintedMesh | None:
     """The same with their colours and texture coordinates. A material goes by the address of its texture."""
-    if not re.search(rb"Texture|Color\s*\{", file.read()):
+    text = file.read()
+    if b"Texture" not in text and not re.search(rb"Color\s*\{", text):
         return None
     return join_painted(_painted(node, state) for node, state in _sets_in(file))
 
 
 def vrml_textures(file: BinaryIO, files: SideFiles) -> dict[str, Texture]:
     """The texture of each face set, by its address."""
+    if b"Texture" not in file.read():
+        return {}
     addresses = (_address(state.texture) for _, state in _sets_in(file))
     return {address: Texture(files.referred(address)) for address in addresses if address}
 

@@ -38,16 +38,21 @@ def read_xyz(file: BinaryIO) -> Mesh:
     return _read(file)[0]
 
 
-def xyz_paint(file: BinaryIO) -> PaintedMesh:
-    """The cloud with the columns that are named as colours or, if it has no header, that can only be colours."""
+def xyz_paint(file: BinaryIO) -> PaintedMesh | None:
+    """The cloud with the columns that are named as colours or, if it has no header, that look like colours."""
+    start = _find_layout(_decode(file.read(HEAD_BYTES)).split("\n"))
+    if start and start.width < 6:
+        return None
     cloud, rows, layout = _read(file)
-    others = list(range(max(layout.axes) + 1, layout.width))
     if layout.names:
         channels = next((names for names in CHANNEL_NAMES if set(names) <= set(layout.names)), ())
-        others = [layout.names.index(name) for name in channels]
-    if len(others) < 3 or not layout.is_plain:
-        return PaintedMesh(cloud)
-    levels = np.loadtxt(rows, delimiter=layout.delimiter, usecols=others, ndmin=2)
+        columns = [layout.names.index(name) for name in channels]
+    else:
+        cells = _cells(rows[0], layout.delimiter)
+        columns = [column for column, cell in enumerate(cells) if cell and column > max(layout.axes)]
+    if len(columns) < 3 or not layout.is_plain:
+        return None
+    levels = np.loadtxt(rows, delimiter=layout.delimiter, usecols=columns, ndmin=2)
     return PaintedMesh(cloud, as_shades(levels) if layout.names else unnamed_colours(levels))
 
 
@@ -100,6 +105,8 @@ def _find_layout(lines: list[str]) -> _Layout | None:
     """In order of trust, since a comma may be a decimal mark: the first delimiter that cuts most lines into points."""
     filled = [number for number, line in enumerate(lines[:_SAMPLE_LINES]) if _is_filled(line)]
     for delimiter in ";", "|", "\t", None, ",":
+        if delimiter and not any(delimiter in line for line in lines[:_SAMPLE_LINES]):
+            continue
         rows = {number: _cells(lines[number], delimiter) for number in filled}
         counts = {number: sum(map(_looks_like_a_number, row)) for number, row in rows.items()}
         numeric = [number for number in filled if counts[number] >= 3]

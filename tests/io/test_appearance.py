@@ -333,10 +333,10 @@ def saved(picture, kind):
     ids=["png", "bmp", "ppm", "tiff", "larger jpeg", "palette", "opaque", "unset alpha"],
 )
 def test_a_manifest_names_pictures_anywhere(picture):
-    write({"set/a.png": DEPTH, "set/b.png": DEPTH, "elsewhere/a.img": picture})
-    config, dataset = from_manifest("path,subject,Color\na.png,x,..\\elsewhere\\a.img\nb.png,y,\n")
+    write({"set/a.png": DEPTH, "set/b.png": DEPTH, "set/c.png": DEPTH, "elsewhere/a.img": picture})
+    config, dataset = from_manifest("path,subject,Color\na.png,x,..\\elsewhere\\a.img\nb.png,y,\nc.png,y,NA\n")
     assert_painted(colour_of(dataset.sources[0]))
-    assert colour_of(dataset.sources[1]) is None
+    assert [colour_of(scan) for scan in dataset.sources[1:]] == [None, None]
     assert Path("elsewhere/a.img").resolve() in map(Path.resolve, input_files(config, dataset))
 
 

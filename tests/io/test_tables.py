@@ -193,3 +193,15 @@ def test_an_invisible_end_does_not_make_another_person(mark):
 
 def test_a_joiner_within_a_name_is_part_of_it():
     assert read_manifest(saved("path,subject\n1.ply,a\u200cb\n"), None, None).people == ["a\u200cb"]
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t"])
+def test_decimal_commas_are_read_unless_a_point_follows_far_down(delimiter):
+    def values(last):
+        rows = ["a;b", *(f"{row},25;-1,5e-2" for row in range(100)), last]
+        table = Table(saved("\n".join(rows).replace(";", delimiter)))
+        return table.numbers(table.read([])).tolist()
+
+    assert values("7;0,5")[-2:] == [[99.25, -0.015], [7, 0.5]]
+    with pytest.raises(FacefuseError, match="could be a decimal mark"):
+        values("7;1.234")
