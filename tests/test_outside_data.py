@@ -123,3 +123,13 @@ def test_a_model_from_another_sensor_keeps_other_people_out(outside, faces):
     first, *others = sorted(outside.glob("rap3df-v1/*/0_front.png"))
     lines = json_lines("match", first, *others, "--model", "m.model", "--set", "dataset.depth.fx=365")
     assert len(lines) == 37 and sum(line["accepted"] for line in lines) <= 1
+
+
+# Version 1 gains least: the "frontal" scan of one of its people is a profile of somebody else.
+@pytest.mark.parametrize(("version", "share_of_eer"), [(1, 1.0), (2, 0.75)])
+def test_colour_adds_to_shape(outside, version, share_of_eer):
+    config, rows = outside / f"rap3df-colour/v{version}.yaml", ("--method", "shape", "--method", "best")
+    protocol = "protocol={gallery_where: {pose: front}, train_subjects: 19, repeats: 4}"
+    cli("evaluate", "-c", config, "--set", "extends=rgbd", "--set", protocol, "--ratio", 100, *rows, "-o", "rgbd")
+    shape, both = results("rgbd").loc["shape"], results("rgbd").loc["best"]
+    assert both["eer"] <= share_of_eer * shape["eer"] and both["accuracy"] >= shape["accuracy"]

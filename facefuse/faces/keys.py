@@ -36,11 +36,11 @@ class ScanKeys:
             code = "" if name in BUILT_IN_DESCRIPTORS else fingerprint(descriptor.function)
             self.parts[name] = key_of(self._load, surface, added_kinds, name, code, descriptor.file_digests())
 
-        self._pictures = {
+        self.picture_digests = {
             kind: [source.appearance_digest(kind) for source in dataset.sources] for kind in render_options.pictures
         }
         self._pictures_of = {part: only(render_options, [part]).pictures for part in self.parts}
-        self.pictures = key_of(self._pictures)  # of the contents of all the pictures that may be read
+        self.pictures = key_of(self.picture_digests)  # of the contents of all the pictures that may be read
 
     def detection(self, scan: int) -> str:
         """Of where the scan's face is."""
@@ -48,12 +48,12 @@ class ScanKeys:
 
     def part(self, scan: int, part: str, ratio: float, occlusion: str) -> str:
         """Of the scan's `IMAGES`, or of one of its descriptors."""
-        pictures = [self._pictures[kind][scan] for kind in self._pictures_of[part]]
+        pictures = [self.picture_digests[kind][scan] for kind in self._pictures_of[part]]
         return key_of(self._scans[scan], self.parts[part], float(ratio), occlusion, pictures)
 
     def picture(self, scan: int, kind: str) -> str:
         """Of whether the scan has a picture of this kind."""
-        return key_of(self._scans[scan], self._load, kind, self._pictures[kind][scan])
+        return key_of(self._scans[scan], self._load, kind, self.picture_digests[kind][scan])
 
     def no_copies(self) -> str:
         """Of the finding that no scan is a near copy of another."""

@@ -57,12 +57,28 @@ class PictureCensus:
             log.warning("%d of the scans' pictures cannot be used, and count as missing:%s", len(problems), listed)
         for kind, statuses in found.items():
             self.lacking[kind] = lacking = [scan for scan, status in statuses.items() if not status.is_present]
+            self._warn_of_shared(kind, [scan for scan, status in statuses.items() if status.is_present])
             sets = [name for name, picture in self._sets.items() if picture == kind]
             if faces and lacking == faces:
                 self.absent_sets += sets
                 log.info("No scan has a picture in %s, so the run goes without %s.", _WORDS[kind], " and ".join(sets))
             elif lacking:
                 log.info("%d of %d scans have no picture in %s.", len(lacking), len(faces), _WORDS[kind])
+
+    def _warn_of_shared(self, kind: str, scans: Sequence[int]) -> None:
+        """Some databases keep one texture for all the scans of a person, which then recognizes itself."""
+        first_with: dict[tuple[str, str], int] = {}
+        for scan in scans:
+            digest = self._keys.picture_digests[kind][scan]
+            if digest and (first := first_with.setdefault((self._dataset.subjects[scan], digest), scan)) != scan:
+                names = (name_of(self._dataset.sources[each]) for each in (first, scan))
+                log.warning(
+                    "%s and %s have the very same picture in %s, so the results for appearance are far too good. "
+                    "Give each scan its own, or use shape alone.",
+                    *names,
+                    _WORDS[kind],
+                )
+                return
 
     def _status(self, scan: int, kind: str) -> PictureStatus:
         if record := self._cache.get(self._keys.picture(scan, kind)):

@@ -104,3 +104,20 @@ def test_a_descriptor_of_colour_is_missing_where_the_colour_is(study):
     facefuse.add_descriptor("net", lambda face: face.picture("colour")[::4, ::4].ravel())
     cli("evaluate", "--set", "descriptors=[net]", "--set", "images=[ri]")
     assert results().loc["net", "fta"] == pytest.approx(0.2) and results().loc["best", "fta"] == 0
+
+
+def test_a_changed_picture_is_read_again_and_a_repeated_one_is_pointed_out(outside):
+    folder = outside / "rap3df-colour"
+    table = pd.read_csv(folder / "v1.csv").head(12)
+    for name in table["colour"]:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes((folder / name).read_bytes())
+    table.assign(path=[folder / name for name in table["path"]], ir="").to_csv("scans.csv", index=False)
+    render = "render", "-i", "scans.csv", "--ratio", 100, "--set", "dataset.depth.fx=365", "--set", "images=[grey]"
+    assert "very same picture" not in cli(*render).stderr
+    before = np.load("runs/paper/images/100/grey.npz")["images"]
+
+    Path(table["colour"][1]).write_bytes(Path(table["colour"][0]).read_bytes())
+    assert "very same picture" in cli(*render).stderr
+    after = np.load("runs/paper/images/100/grey.npz")["images"]
+    assert [scan for scan in range(12) if not np.array_equal(before[scan], after[scan], equal_nan=True)] == [1]
