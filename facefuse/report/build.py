@@ -1,6 +1,6 @@
 """Gather the evidence, and make every file of the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from facefuse.experiment.experiment import Experiment, StageResult
@@ -28,20 +28,22 @@ def report_files(experiment: Experiment, selection: Selection, results: StageRes
     paragraph = f"{methods_paragraph(evidence, len(results.failures))} {at_point(point)}".strip()
     parts = [part for section in sections for part in section.parts]
 
-    files = {
-        "comparisons.csv": csv_bytes(compare_methods(evidence).assign(**point, synthetic=synthetic)),
-        "methods-paragraph.txt": f"{paragraph}\n".encode(errors="backslashreplace"),
-        **_figure_files(experiment, [part for part in parts if isinstance(part, Plot)], point),
-    }
+    figures = _figure_files(experiment, [part for part in parts if isinstance(part, Plot)], point)
+    files = dict([next(figures)])  # which sets the workers going, so that they draw while the tables are made
+    files["comparisons.csv"] = csv_bytes(compare_methods(evidence).assign(**point, synthetic=synthetic))
+    files["methods-paragraph.txt"] = f"{paragraph}\n".encode(errors="backslashreplace")
     for table in (*(part for part in parts if isinstance(part, Table)), times):
         files |= {f"tables/{name}": data for name, data in table.files(synthetic, point).items()}
+    files.update(figures)
     page = render_page(experiment, evidence, Contents(sections, claims, paragraph, times, results.failures, files))
     return files | {"report.html": page.encode(errors="replace")}
 
 
-def _figure_files(experiment: Experiment, plots: Sequence[Plot], point: Mapping[str, object]) -> dict[str, bytes]:
+def _figure_files(
+    experiment: Experiment, plots: Sequence[Plot], point: Mapping[str, object]
+) -> Iterator[tuple[str, bytes]]:
     """Each plot as PNG and PDF, and its numbers as CSV."""
-    synthetic, files = experiment.study.dataset.synthetic, dict[str, bytes]()
+    synthetic = experiment.study.dataset.synthetic
     # The pictures of faces have no numbers. They take longest, so they go first.
     plots = sorted(plots, key=lambda plot: plot.data is not None)
     points = [point if plot.of_first_point else {} for plot in plots]
@@ -50,7 +52,7 @@ def _figure_files(experiment: Experiment, plots: Sequence[Plot], point: Mapping[
     )
     for index, (png, pdf) in experiment.workers.map("Figures", tasks, len(plots)):
         name, data = f"figures/{plots[index].name}", plots[index].data
-        files |= {f"{name}.png": png, f"{name}.pdf": pdf}
+        yield f"{name}.png", png
+        yield f"{name}.pdf", pdf
         if data is not None:
-            files[f"{name}.csv"] = csv_bytes(data.assign(**points[index], synthetic=synthetic))
-    return files
+            yield f"{name}.csv", csv_bytes(data.assign(**points[index], synthetic=synthetic))

@@ -39,6 +39,7 @@ _STYLE: Any = {
     "axes.titlesize": 10,
     "axes.titley": 1.0,
     "grid.color": "#e4e4e4",
+    "image.composite_image": False,  # or a PDF file would have all the panels resampled into one
     "image.interpolation_stage": "data",
     "legend.frameon": False,
     "legend.fontsize": 9,

@@ -152,10 +152,11 @@ def tree(levels: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
         _draw_share_grid(nodes, shares, list(looks))
     else:
         _draw_share_bars(nodes, shares, levels, looks)
-    nodes.set_yticks(rows, [f"{level.kind}  {level.level:2d}" for level in levels.itertuples()], size=8)
-    nodes.tick_params(axis="y", length=0)
-    for label, is_kept in zip(nodes.get_yticklabels(), kept, strict=True):
-        label.set_color("black" if is_kept else "#777777")
+    # As plain text, which is drawn in a fraction of the time that ticks take.
+    nodes.set_yticks([])
+    beside: Any = {"transform": nodes.get_yaxis_transform(), "ha": "right", "va": "center_baseline", "size": 8}
+    for row, level in enumerate(levels.itertuples()):
+        nodes.text(-0.02, row, f"{level.kind}  {level.level:2d}", color="black" if level.kept else "#777777", **beside)
     scores.hlines(rows, 0, levels["mcc"], ["#444444" if is_kept else "#cccccc" for is_kept in kept], linewidth=8)
     scores.set(yticks=[], xlabel="MCC", xlim=(0, None))
     for axes in nodes, scores:

@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -37,17 +38,26 @@ def at_each_ratio(faces: Sequence[Face]) -> Figure:
     kinds = list(drawn[0])
     width, height = 0.35 + 1.55 * max(len(faces), 2), 0.5 + 1.85 * (1 + len(kinds))
     figure = Figure((width, height))
+    axes = _bare(figure, (0, 0, 1, 1))  # one for all the panels, in inches, since each takes long to make
     for row, name in enumerate(["mesh", *kinds]):
-        bottom = (0.1 + 1.85 * (len(kinds) - row)) / height
-        figure.text(0.18 / width, bottom + 0.9 / height, name, rotation=90, ha="center", va="center")
-        for column, (face, images) in enumerate(zip(faces, drawn, strict=True)):
-            title = f"{face.ratio:g} %\n{len(face.mesh.triangles):,} triangles" if row == 0 else ""
-            axes = _bare(figure, ((0.35 + 1.55 * column) / width, bottom, 1.5 / width, 1.8 / height), title)
-            if row == 0:
-                axes.imshow(_wireframe(face.mesh), cmap="gray", vmin=0, vmax=1)
-            elif name in images:
-                low, high = np.nanpercentile([each[name] for each in drawn if name in each], [0.5, 99.5])
-                axes.imshow(images[name], cmap="cividis", vmin=low, vmax=high, interpolation="none")
+        middle = 1.0 + 1.85 * (len(kinds) - row)
+        axes.text(0.18, middle, name, rotation=90, ha="center", va="center")
+        style: dict[str, Any]
+        if row == 0:
+            images, style = [_wireframe(face.mesh) for face in faces], {"cmap": "gray", "vmin": 0, "vmax": 1}
+        else:
+            images = [each[name] for each in drawn if name in each]  # the smallest meshes may be out of view
+            low, high = np.nanpercentile(images, [0.5, 99.5])
+            style = {"cmap": "cividis", "vmin": low, "vmax": high, "interpolation": "none"}
+        for column, image in enumerate(images):
+            half_height, half_width = np.array(image.shape) * min(0.9 / image.shape[0], 0.75 / image.shape[1])
+            centre = 1.1 + 1.55 * column
+            extent = centre - half_width, centre + half_width, middle - half_height, middle + half_height
+            axes.imshow(image, extent=extent, **style)
+    for column, face in enumerate(faces):
+        title = f"{face.ratio:g} %\n{len(face.mesh.triangles):,} triangles"
+        axes.text(1.1 + 1.55 * column, height - 0.42, title, ha="center", va="bottom", size=9)
+    axes.set(xlim=(0, width), ylim=(0, height))
     return figure
 
 
