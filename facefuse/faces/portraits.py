@@ -1,6 +1,8 @@
 """What a scan looks like, for people to check."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -8,8 +10,10 @@ from facefuse.arrays import Floats
 from facefuse.datasets.dataset import Source
 from facefuse.errors import FacefuseError
 from facefuse.faces.detection import Detection, scale_of
+from facefuse.faces.face import Face
 from facefuse.faces.options import LoadOptions, RenderOptions
 from facefuse.faces.processing import face_of
+from facefuse.geometry.grid import Grid
 from facefuse.geometry.mesh import Mesh
 from facefuse.geometry.raster import rasterize
 from facefuse.geometry.triangulate import triangulate_cloud
@@ -61,3 +65,26 @@ def thumbnail(
     face = face_of(source, scan, detection, load_options, render_options)
     shaded = shade(face.mesh, FACE_WINDOW, rows) if face else whole_scan(scan, detection, rows)
     return shaded.image
+
+
+def images_to_show(face: Face, with_photographs: bool) -> dict[str, Floats]:
+    """The images that are not empty. Without photographs, no kind that asks for one is drawn, even a plug-in's."""
+    if not face.is_in_view:
+        return {}
+    if with_photographs:
+        for picture in face.options.pictures:
+            face.pictures.status(picture)  # the run has reported a bad one, which now counts as none
+    view = face.view if with_photographs else replace(face.view, photograph=_withhold)
+    images = {}
+    for name, kind in face.options.kinds.items():
+        with suppress(_WithheldError):
+            images[name] = view.draw(name, kind)
+    return {name: image for name, image in images.items() if not np.isnan(image).all()}
+
+
+class _WithheldError(Exception):
+    """An image kind has asked for a photograph that may not be shown."""
+
+
+def _withhold(picture: str, grid: Grid) -> NoReturn:
+    raise _WithheldError

@@ -9,8 +9,8 @@ import pandas as pd
 
 from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.experiment.results import condition_columns
+from facefuse.report.difference_cells import difference_cell
 from facefuse.report.evidence import Evidence, Results
-from facefuse.report.numbers import difference_in_points
 from facefuse.report.table_files import Table
 
 _METRICS = ("accuracy", "eer")
@@ -40,11 +40,7 @@ def comparisons_tables(evidence: Evidence) -> Iterator[Table]:
     shown = differences_at_top(evidence)
     if not len(shown):
         return
-    cells = {}
-    for row in shown.itertuples():
-        value, span = difference_in_points(row.metric, row.difference, row.low, row.high)
-        star = " *" if row.significant else ""
-        cells[row.method, row.metric] = f"{value}{star}\n{span}"
+    cells = {(row["method"], row["metric"]): difference_cell(row["metric"], row) for row in shown.to_dict("records")}
     rows = [
         [name, cells.get((name, "accuracy"), ""), cells.get((name, "eer"), "")]
         for name in evidence.ranking

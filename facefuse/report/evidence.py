@@ -65,6 +65,12 @@ class Results:
         """The 95 % interval of a rate on intact scans."""
         return rate_interval(name, self.estimate(name, method), self.counts(method), len(self.evaluation.rates))
 
+    def with_interval(self, name: str, method: str) -> dict[str, float]:
+        """A rate on intact scans and the ends of its interval, as columns of a CSV file."""
+        value = self.mean(name, method)
+        low, high = (np.nan, np.nan) if np.isnan(value) else self.interval(name, method)
+        return {name: value, f"{name}_low": low, f"{name}_high": high}
+
     def _by_repeat(self, name: str, method: str, condition: Condition) -> Floats:
         return np.array([rates[self.index[condition, method]].get(name, np.nan) for rates in self.evaluation.rates])
 
@@ -119,7 +125,7 @@ class Evidence:
             name: np.nan_to_num([-round(self.top.mean("accuracy", name), 9), self.top.mean("eer", name)], nan=1)
             for name in self.shown
         }
-        return sorted(self.shown, key=lambda name: tuple(rates[name]))
+        return sorted(self.shown, key=lambda name: (*rates[name], name != "best"))
 
     @cached_property
     def scored(self) -> list[str]:

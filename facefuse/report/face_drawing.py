@@ -14,6 +14,7 @@ from facefuse.arrays import Floats
 from facefuse.faces.face import Face
 from facefuse.faces.inspection import Inspection
 from facefuse.faces.portraits import FACE_WINDOW
+from facefuse.geometry.images import APPEARANCE_KINDS
 from facefuse.geometry.mesh import Mesh
 from facefuse.report.canvas import save, styled
 
@@ -24,17 +25,18 @@ _WIRE_PIXELS_PER_MM = 2.5
 def images_of_a_face(images: Mapping[str, Floats]) -> Figure:
     """The images side by side, each with its colour scale."""
     figure = Figure((2.1 * max(len(images), 2), 3.1))
-    width = 1 / len(images)
+    width = 1 / max(len(images), 1)
     for index, (kind, image) in enumerate(images.items()):
         axes = _bare(figure, ((index + 0.04) * width, 0.2, 0.92 * width, 0.7), _TITLES.get(kind, kind))
         bar = figure.add_axes(((index + 0.15) * width, 0.13, 0.7 * width, 0.03))
-        figure.colorbar(axes.imshow(image, cmap="cividis"), bar, orientation="horizontal").ax.tick_params(labelsize=8)
+        figure.colorbar(axes.imshow(image, cmap=_colours(kind)), bar, orientation="horizontal").ax.tick_params(
+            labelsize=8
+        )
     return figure
 
 
-def at_each_ratio(faces: Sequence[Face]) -> Figure:
-    """A column a ratio: the wireframe, then each image, on one colour scale a row."""
-    drawn = [face.images() for face in faces]
+def at_each_ratio(faces: Sequence[Face], drawn: Sequence[Mapping[str, Floats]]) -> Figure:
+    """A column a ratio: the wireframe, then each of its `drawn` images, on one colour scale a row."""
     kinds = list(drawn[0])
     width, height = 0.35 + 1.55 * max(len(faces), 2), 0.5 + 1.85 * (1 + len(kinds))
     figure = Figure((width, height))
@@ -48,7 +50,7 @@ def at_each_ratio(faces: Sequence[Face]) -> Figure:
         else:
             images = [each[name] for each in drawn if name in each]  # the smallest meshes may be out of view
             low, high = np.nanpercentile(images, [0.5, 99.5])
-            style = {"cmap": "cividis", "vmin": low, "vmax": high, "interpolation": "none"}
+            style = {"cmap": _colours(name), "vmin": low, "vmax": high, "interpolation": "none"}
         for column, image in enumerate(images):
             half_height, half_width = np.array(image.shape) * min(0.9 / image.shape[0], 0.75 / image.shape[1])
             centre = 1.1 + 1.55 * column
@@ -98,7 +100,7 @@ def draw_inspections(found: Sequence[Inspection], path: Path) -> None:
                 )
                 axes = _bare(figure, box, _TITLES.get(title, title))
                 if isinstance(panel, np.ndarray):
-                    axes.imshow(panel, cmap="cividis")
+                    axes.imshow(panel, cmap=_colours(title))
                 elif panel:
                     axes.imshow(panel.image, cmap="gray", vmin=0, vmax=1.05, extent=panel.window)
                 elif facts["reason"]:
@@ -106,6 +108,10 @@ def draw_inspections(found: Sequence[Inspection], path: Path) -> None:
                 if column == 0 and facts["nose"]:
                     axes.plot(*facts["nose"][:2], "+", color="#D55E00", markersize=12, markeredgewidth=2)
         save(figure, path)
+
+
+def _colours(kind: str) -> str:
+    return "gray" if kind in APPEARANCE_KINDS else "cividis"
 
 
 def _bare(figure: Figure, box: tuple[float, float, float, float], title: str = "") -> Axes:

@@ -12,11 +12,12 @@ from facefuse.faces.detection import OK, Detection
 from facefuse.faces.face import Face
 from facefuse.faces.options import LoadOptions, RenderOptions
 from facefuse.faces.processing import face_of
+from facefuse.geometry.images import APPEARANCE_KINDS
 from facefuse.report import face_drawing
 from facefuse.report.canvas import Plot
 from facefuse.report.evidence import Evidence
 
-_SHEET_FACES, _LABEL_LETTERS = 48, 20
+_SHEET_FACES, _LABEL_LETTERS = 48, 18
 Tile = tuple[str, Source, Detection]  # a label, and the scan to draw above it
 
 
@@ -34,7 +35,7 @@ class Faces:
 
     def plots(self) -> Iterator[Plot]:
         """The faces that were registered worst, and the meshes and images of the one that was registered best."""
-        evidence, fits = self._evidence, self._fits
+        fits = self._fits
         worst = np.argsort(fits, kind="stable")[:_SHEET_FACES].tolist()
         tiles = [
             self.tile(scan, f"fit {fits[scan]:.2f}" if fits[scan] >= 0 else self._detections[scan].status.split(":")[0])
@@ -45,13 +46,7 @@ class Faces:
             "A scan with no face is drawn as it lies."
         )
         yield Plot("faces", "Registered faces, worst fit first", caption, self.sheet(tiles), wide=True)
-        best, ratios = int(fits.argmax()), [results.ratio for results in evidence.by_ratio if results.ratio]
-        name, face = self._dataset.ids[best], partial(_face, *self._scan(best), *self._options)
-        draw = partial(_each_ratio, face, ratios)
-        yield Plot("ratios", "One face at each ratio", f"Scan {name}.", draw, wide=len(ratios) > 2)
-        if evidence.judges_claims and self._render_options.kinds:
-            draw = partial(_images, face, ratios[0])
-            yield Plot("figure4", "Figure 4: the images of one face", f"Scan {name}{evidence.at_top}.", draw)
+        yield from self._plots_of_one_face()
 
     def best_of(self, person: int) -> int:
         """The scan of this person that was registered best."""
@@ -68,13 +63,32 @@ class Faces:
         """What draws the shapes of these scans side by side."""
         return partial(_sheet, tiles, columns, *self._options)
 
+    def _plots_of_one_face(self) -> Iterator[Plot]:
+        evidence, fits = self._evidence, self._fits.copy()
+        # Without the user's word, no real person's colour or infrared goes into the report.
+        with_photographs = self._dataset.synthetic or evidence.config.report.colour
+        pictures = self._render_options.pictures if with_photographs else []
+        for kind in pictures:  # fits lie below 1, so a face that has its pictures goes before any other
+            fits[evidence.study.scans.pictures.lacking.get(kind, [])] -= 1
+        best = int(np.where(self._fits >= 0, fits, -np.inf).argmax())
+        ratios = [results.ratio for results in evidence.by_ratio if results.ratio]
+        name, face = self._dataset.ids[best], partial(_face, *self._scan(best, pictures), *self._options)
+        caption = f"Scan {name}."
+        if not with_photographs and APPEARANCE_KINDS.keys() & self._render_options.kinds:
+            caption += " Photographs are left out; report.colour: true shows them."
+        draw = partial(_each_ratio, face, ratios, with_photographs)
+        yield Plot("ratios", "One face at each ratio", caption, draw, wide=len(ratios) > 2)
+        if evidence.judges_claims and self._render_options.kinds:
+            draw = partial(_one_ratio, face, ratios[0], with_photographs)
+            yield Plot("figure4", f"Figure 4: the images of one face{evidence.at_top}", caption, draw)
+
     @property
     def _options(self) -> tuple[LoadOptions, RenderOptions]:
         return self._load_options, self._render_options
 
-    def _scan(self, scan: int) -> tuple[Source, Detection]:
+    def _scan(self, scan: int, pictures: Sequence[str] = ()) -> tuple[Source, Detection]:
         source = self._dataset.sources[scan]
-        return source.portable() if self._portable else source, self._detections[scan]
+        return source.portable(pictures) if self._portable else source, self._detections[scan]
 
 
 def _sheet(tiles: Sequence[Tile], columns: int, load_options: LoadOptions, render_options: RenderOptions) -> Figure:
@@ -85,12 +99,13 @@ def _sheet(tiles: Sequence[Tile], columns: int, load_options: LoadOptions, rende
     return face_drawing.contact_sheet(thumbnails, columns)
 
 
-def _each_ratio(face: Callable[[], Face], ratios: list[float]) -> Figure:
-    return face_drawing.at_each_ratio(face().at_ratios(ratios))
+def _each_ratio(face: Callable[[], Face], ratios: list[float], with_photographs: bool) -> Figure:
+    faces = face().at_ratios(ratios)
+    return face_drawing.at_each_ratio(faces, [portraits.images_to_show(each, with_photographs) for each in faces])
 
 
-def _images(face: Callable[[], Face], ratio: float) -> Figure:
-    return face_drawing.images_of_a_face(face().simplified(ratio).images())
+def _one_ratio(face: Callable[[], Face], ratio: float, with_photographs: bool) -> Figure:
+    return face_drawing.images_of_a_face(portraits.images_to_show(face().simplified(ratio), with_photographs))
 
 
 def _face(source: Source, detection: Detection, load_options: LoadOptions, render_options: RenderOptions) -> Face:

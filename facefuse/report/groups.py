@@ -1,6 +1,7 @@
 """The rates for each value of the columns in `protocol.by`."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from facefuse.evaluation.missing import INTACT
 from facefuse.experiment.results import groups_table
 from facefuse.report.evidence import Evidence
-from facefuse.report.numbers import percent
+from facefuse.report.numbers import bracketed, percent
 from facefuse.report.table_files import Table
 
 _NO_VALUE = "(not given)"
@@ -36,13 +37,17 @@ def group_tables(evidence: Evidence) -> Iterator[Table]:
 
 def _errors_table(name: str, column: str, method: str, data: pd.DataFrame, at_ratio: str) -> Table:
     groups = data[data["method"] == method]
-    rates = [rate for rate in _RATES if groups[rate].notna().any()]
+    has_both_kinds = groups[["fmr_within", "fmr_across"]].notna().any().all()
+    rates = list(_RATES) if has_both_kinds else ["fnmr", "fmr"]
     rows = [
         [group["value"] or _NO_VALUE, f"{group['people']:,}", *(_cell(group, rate) for rate in rates)]
         for _, group in groups.iterrows()
     ]
-    caption = f"In %, with 95 % intervals, at the one threshold that serves everyone, by the probe's {column}."
-    if len(rates) > 2:
+    caption = (
+        "In %, with 95 % intervals and the comparisons of one repeat, at the one threshold that serves everyone. "
+        f"A comparison goes by the probe's {column}."
+    )
+    if has_both_kinds:
         caption += f" An impostor is within the group if the person claimed has the same {column}, and else across."
     header = [column, "people", *(_RATES[rate][0] for rate in rates)]
     return Table(name, f"The errors of {method} by {column}{at_ratio}", caption, header, rows, data, wide=True)
@@ -51,8 +56,9 @@ def _errors_table(name: str, column: str, method: str, data: pd.DataFrame, at_ra
 def _cell(group: pd.Series, rate: str) -> str:
     if pd.isna(group[rate]):
         return ""
-    value, low, high = (percent(group[rate + end], 1 if rate == "fnmr" else 2) for end in ("", "_low", "_high"))
-    return f"{value} ({low}–{high})\nof {group[_RATES[rate][1]]:,.0f}"
+    shown = partial(percent, digits=1 if rate == "fnmr" else 2)
+    figures = bracketed(group[[rate, f"{rate}_low", f"{rate}_high"]], shown)
+    return f"{figures}\nof {group[_RATES[rate][1]]:,.0f}"
 
 
 def _accuracy_table(name: str, column: str, evidence: Evidence) -> Table:

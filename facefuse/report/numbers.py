@@ -1,6 +1,7 @@
 """Numbers as a reader should see them."""
 
 import math
+from collections.abc import Callable, Iterable
 
 
 def percent(share: float, digits: int = 1) -> str:
@@ -17,15 +18,17 @@ def rate_of(rate: float, trials: float) -> str:
     return f"<{percent(1 / trials, digits)}" if 0 < rate * trials < 0.999 else percent(rate, digits)
 
 
+def bracketed(figures: Iterable[float], shown: Callable[[float], str] = percent) -> str:
+    """A figure and, if they are known, the two ends of its interval; empty for NaN."""
+    value, low, high = figures
+    if math.isnan(value):
+        return ""
+    return shown(value) if math.isnan(low) else f"{shown(value)} ({shown(low)}–{shown(high)})"
+
+
 def points(difference: float, digits: int = 1) -> str:
     """A difference of two rates, in percentage points."""
     return "" if math.isnan(difference) else f"{round(100 * difference, digits) + 0.0:+.{digits}f}".replace("-", "−")
-
-
-def difference_in_points(rate: str, difference: float, low: float, high: float) -> tuple[str, str]:
-    """A difference in `accuracy` or in `eer`, and its interval in brackets."""
-    digits = 2 if rate == "eer" else 1
-    return points(difference, digits), f"({points(low, digits)} to {points(high, digits)})"
 
 
 def ratio_label(ratio: float | None) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import facefuse
 from facefuse.experiment.experiment import Experiment
 from facefuse.io.yaml_text import yaml_text
+from facefuse.report.appearance import pictures_sentence
 from facefuse.report.claims import TREES, Claim
 from facefuse.report.evidence import Evidence
 from facefuse.report.prose import lead_sentence
@@ -44,6 +45,7 @@ def render_page(experiment: Experiment, evidence: Evidence, contents: Contents) 
         at_top=evidence.at_top,
         headline={rate: (top.mean(rate, best), *top.interval(rate, best)) for rate in ("accuracy", "eer")},
         counts=(top.count("correct", best), top.count("probes", best)),
+        pictures=pictures_sentence(evidence),
         lead=lead_sentence(evidence),
         claims=[list(group) for _, group in groupby(contents.claims, lambda claim: claim.text)],
         trees=TREES,

@@ -21,6 +21,8 @@ _FIXED = {
     "mrrw": Look("#009E73", "D"),
     "flda": Look("#CC79A7", "P"),
     "best": Look("#882255", "*"),
+    "shape": Look("#6699CC", "d"),
+    "appearance": Look("#E69F00", "h"),
     "ri": Look("#000000", "o", "--"),
     "mpci": Look("#999933", "s", "--"),
     "aei": Look("#AA4499", "^", "--"),

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 import facefuse
-from facefuse.config.schema import Decision
 from facefuse.config.systems import fusion_systems
 from facefuse.evaluation.bootstrap import DRAWS
 from facefuse.fusion.specification import FACE_MODEL
+from facefuse.metrics.calibration import Policy
+from facefuse.report.appearance import pictures_sentence
 from facefuse.report.comparisons import differences_at_top
+from facefuse.report.difference_cells import difference_cell
 from facefuse.report.evidence import Evidence
-from facefuse.report.numbers import difference_in_points
 from facefuse.report.phrases import describe
 
 _MOST_NAMED = 12
@@ -25,8 +26,8 @@ def lead_sentence(evidence: Evidence) -> str:
     if best == reference:
         return f"No method here is more accurate than {reference}, the reference."
     sentences, differences = [], differences_at_top(evidence)
-    for row in differences[differences["method"] == best].itertuples():
-        value, span = difference_in_points(row.metric, row.difference, row.low, row.high)
+    for _, row in differences[differences["method"] == best].iterrows():
+        value, span = difference_cell(row.metric, row).replace(" *", "").split("\n")
         verdict = "could be chance"
         if row.significant:
             verdict = "is clearly better" if (row.difference > 0) == (row.metric == "accuracy") else "is clearly worse"
@@ -40,14 +41,15 @@ def lead_sentence(evidence: Evidence) -> str:
 
 def methods_paragraph(evidence: Evidence, failures: int) -> str:
     """The data, the settings, the protocol and the statistics, as a paper would state them."""
-    sentences = (
+    sentences = [
         *_data(evidence, failures),
         *_features(evidence),
         *_methods(evidence),
         *_protocol(evidence),
-        f"Rates are means over the splits, with 95 % intervals from {DRAWS:,} bootstrap draws of people and splits. "
-        "Differences between methods are paired, with Bonferroni's correction.",
-    )
+        f"Rates are means over the splits, with 95 % intervals from {DRAWS:,} bootstrap draws of people and splits.",
+    ]
+    if len(evidence.methods) > 1:
+        sentences.append("Differences between methods are paired, with Bonferroni's correction.")
     return " ".join(sentences)
 
 
@@ -61,7 +63,9 @@ def _data(evidence: Evidence, failures: int) -> Iterator[str]:
     if config.preprocess.find_face:
         yield f"Each face was registered to a mean face, and cropped at {config.preprocess.crop_mm:g} mm from the nose."
     if failures:
-        yield f"Of the scans, {failures:,} failed; as probes they count as errors in accuracy and FRR, but not in EER."
+        yield f"No face was found in {failures:,}; such a probe is an error in accuracy and FRR, and is not in the EER."
+    if pictures := pictures_sentence(evidence):
+        yield pictures
     ratios = [f"{results.ratio:g}" for results in evidence.by_ratio]
     if ratios != ["100"]:
         yield f"Meshes kept {_listed(ratios)} % of their triangles, by quadric edge collapse."
@@ -80,8 +84,9 @@ def _features(evidence: Evidence) -> Iterator[str]:
         kinds.append("the coefficients of the built-in face model")
     if tables:
         kinds.append(_named("table", tables))
-    yield f"The features were {_listed(kinds)}."
-    if reduced := [name for name in sets if name not in (FACE_MODEL, *config.extract.skip)]:
+    yield f"The features were {', and '.join(kinds)}."
+    reduced = [name for name in sets if name not in (FACE_MODEL, *config.extract.skip)]
+    if reduced and evidence.study.design.trained:
         yield (
             f"PCA+LDA reduced {'each set' if reduced == sets else _listed(reduced)}, with at most "
             f"{config.extract.components} principal components and a shrinkage of {config.extract.shrinkage:g}."
@@ -106,18 +111,19 @@ def _protocol(evidence: Evidence) -> Iterator[str]:
     each = f"Each of the {len(design.splits)} splits" if len(design.splits) > 1 else "The split"
     yield f"{each} gave {genuine:,.0f} genuine and {impostor:,.0f} impostor comparisons (seed {config.protocol.seed})."
     if design.trained:
-        yield f"Thresholds were set {_rule(config.decision)}, on cross-validated scores of the training data."
+        yield f"Thresholds were set {_rule(top.policy)}, on cross-validated scores of the training data."
     elif not np.isnan(top.mean("threshold", evidence.ranking[0])):
         yield "The threshold came from the face model's built-in calibration."
     for condition in top.conditions[1:]:
         yield f"The test was repeated {describe(condition, config.target)}."
 
 
-def _rule(decision: Decision) -> str:
-    if decision.far:
-        return f"for an FMR of {100 * decision.far:g} %"
-    if decision.prior or decision.cost_fa or decision.cost_fr:
-        return "for the least expected cost"
+def _rule(policy: Policy) -> str:
+    if policy.far:
+        return f"for an FMR of {100 * policy.far:g} %"
+    if policy != Policy():
+        prior, cost_fa, cost_fr = policy.costs
+        return f"for the least cost (prior {prior:g}, false accept {cost_fa:g}, false reject {cost_fr:g})"
     return "at the equal-error point"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from facefuse.arrays import Floats
-from facefuse.evaluation.hard_cases import pair_quality
+from facefuse.evaluation.hard_cases import ScoredPairs, pair_quality
 from facefuse.metrics.discard import DiscardCurve, discard_curve
 from facefuse.report import chart_drawing
 from facefuse.report.canvas import Line, Plot
@@ -31,9 +31,7 @@ def quality_parts(evidence: Evidence) -> Iterator[Table | Plot]:
     for name in evidence.scored:
         pairs = evidence.top.evaluation.genuine[name]
         of_pairs = pair_quality(pairs, quality, study.dataset.labels, study.design.splits)
-        curve = discard_curve(pairs.scores, of_pairs, pairs.thresholds)
-        if len(curve.fnmr):
-            curves[name] = curve
+        curves[name] = discard_curve(pairs.scores, of_pairs, _thresholds(pairs, evidence.top.mean("eer", name)))
     if curves:
         measure = study.config.report.quality or OUR_QUALITY
         drawn = list(curves)
@@ -51,6 +49,11 @@ def _quality(evidence: Evidence) -> Floats:
     return np.array([detection.quality for detection in study.scans.detections] if study.dataset.sources else [], float)
 
 
+def _thresholds(pairs: ScoredPairs, eer: float) -> Floats:
+    """A method that had no training to set its threshold on is judged where its FNMR is its EER."""
+    return np.where(np.isnan(pairs.thresholds), np.nanquantile(pairs.scores, eer), pairs.thresholds)
+
+
 def _plot(evidence: Evidence, curves: dict[str, DiscardCurve], measure: str) -> Plot:
     best, data = next(iter(curves)), curves_table(curves, "discarded", "fnmr")
     ideal = curves[best].ideal()
@@ -59,8 +62,8 @@ def _plot(evidence: Evidence, curves: dict[str, DiscardCurve], measure: str) -> 
     return Plot(
         "discard",
         f"Error against discard, by {measure}",
-        f"The FNMR at the threshold, as the genuine comparisons of lowest {measure} are discarded. The curve of a "
-        f"useful measure falls. Dotted: {best} with a perfect measure.",
+        f"The FNMR at the threshold (or else at the EER), as the genuine comparisons of lowest {measure} are "
+        f"discarded. The curve of a useful measure falls. Dotted: {best} with a perfect measure.",
         partial(chart_drawing.discard_curves, lines, 100 * _DRAWN_UP_TO),
         pd.concat([data, curves_table({f"{best} (perfect)": ideal}, "discarded", "fnmr")]),
     )
@@ -79,10 +82,10 @@ def _table(curves: dict[str, DiscardCurve], drawn: list[str], measure: str) -> T
     ]
     return Table(
         "discard",
-        "The area under each curve",
+        "The partial area under each curve",
         f"Up to {100 * _AREA_UP_TO:g} % discarded, times 100; lower is better. Beside the area by {measure} are those "
         "of discarding at random and by a perfect measure.",
-        ["method", "FNMR, %", "partial area", "random", "perfect"],
+        ["method", "FNMR, %", "area", "random", "perfect"],
         [
             [name, percent(fnmr), *(percent(area, 3) for area in areas)]
             for name, fnmr, *areas in records

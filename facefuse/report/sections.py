@@ -7,6 +7,7 @@ import pandas as pd
 
 from facefuse.experiment.experiment import Experiment
 from facefuse.report import chart_selection, tables
+from facefuse.report.appearance import appearance_tables
 from facefuse.report.canvas import Plot
 from facefuse.report.claims import Claim
 from facefuse.report.comparisons import comparisons_tables
@@ -43,6 +44,7 @@ def sections_of(
     faces_note = _FACES_NOTE if faces and not dataset.synthetic else ""
     sections = [
         Section("claims", "The paper's claims", [tables.claims_table(claims)] if claims else []),
+        Section("appearance", "Shape and appearance", [*appearance_tables(evidence)]),
         Section("sweep", "The sweep", [*chart_selection.sweep_plots(evidence, results, [*experiment.config.sweep])]),
         Section("methods", "The methods", [*_method_parts(evidence)]),
         Section(

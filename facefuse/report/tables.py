@@ -1,7 +1,7 @@
 """The report's tables."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from facefuse.evaluation.missing import INTACT, Condition
 from facefuse.metrics.rates import FMR_TARGETS
 from facefuse.report.claims import Claim
 from facefuse.report.evidence import Evidence, Results
-from facefuse.report.numbers import percent, rate_of, ratio_label
+from facefuse.report.numbers import bracketed, percent, rate_of, ratio_label
 from facefuse.report.phrases import describe, tree_legend
 from facefuse.report.table_files import Table
 
@@ -36,7 +36,7 @@ _COLUMNS = (
 
 def methods_table(evidence: Evidence) -> Table:
     """The main table: each method's rates on the probes, beside those expected at its operating point."""
-    top, rows, records = evidence.top, [], []
+    top, is_trained, rows, records = evidence.top, evidence.study.design.trained, [], []
     for name in evidence.ranking:
         cells, record = [name], dict[str, object](method=name)
         for column in _COLUMNS:
@@ -44,16 +44,20 @@ def methods_table(evidence: Evidence) -> Table:
             cells.append(cell)
             record |= numbers
         fmr, fnmr = top.mean("promised_fmr", name), top.mean("promised_fnmr", name)
-        rows.append([*cells, f"{rate_of(fmr, top.count('impostor', name))} / {percent(fnmr)}"])
+        if is_trained:
+            cells.append("" if np.isnan(fmr) else f"{rate_of(fmr, top.count('impostor', name))} / {percent(fnmr)}")
+        rows.append(cells)
         records.append(record | {"promised_fmr": fmr, "promised_fnmr": fnmr})
     caption = (
         "In %, best first, with 95 % intervals and the counts of one repeat. Rank-1 accuracy is the share of probes "
         "whose best match is the right person. The equal error rate (EER) is at the threshold that makes the two kinds "
         "of error equal on the probes. FAR (impostors accepted) and FRR (genuine claims rejected, failed scans "
-        "included) were achieved on the probes at a threshold set beforehand, and the last column is what the "
-        f"training scans led one to expect there. {tree_legend(evidence.shown)}"
+        "included) were achieved on the probes at a threshold set beforehand."
     )
-    header = ["method", *(column.header for column in _COLUMNS), "expected\nFMR / FNMR"]
+    header = ["method", *(column.header for column in _COLUMNS)]
+    if is_trained:
+        header.append("expected\nFMR / FNMR")
+        caption += f" The last column is what the training scans led one to expect there. {tree_legend(evidence.shown)}"
     title = f"{'The chosen' if evidence.config.report.methods else 'All'} methods{evidence.at_top}"
     return Table("methods", title, caption.strip(), header, rows, pd.DataFrame(records), wide=True)
 
@@ -73,13 +77,13 @@ def verification_tables(evidence: Evidence) -> Iterator[Table]:
     for name in names:
         cells, record = [name], dict[str, object](method=name)
         for target in targets:
-            tar, fnmr = (_with_interval(top, f"{rate}_at_{target:g}", name) for rate in ("tar", "fnmr"))
-            text = _bracketed(tar, percent)
-            cells.append(f"{text}\nFNMR {_bracketed(fnmr, percent)}" if text else "")
+            tar, fnmr = (top.with_interval(f"{rate}_at_{target:g}", name) for rate in ("tar", "fnmr"))
+            text = bracketed(tar.values())
+            cells.append(f"{text}\nFNMR {bracketed(fnmr.values())}" if text else "")
             record |= tar | fnmr
         for rate in costs:
-            cost = _with_interval(top, rate, name)
-            cells.append(_bracketed(cost, "{:.3f}".format))
+            cost = top.with_interval(rate, name)
+            cells.append(bracketed(cost.values(), "{:.3f}".format))
             record |= cost
         rows.append(cells)
         records.append(record)
@@ -176,31 +180,19 @@ def times_table(evidence: Evidence) -> Table:
 def _rate_cell(results: Results, method: str, column: _Column) -> tuple[str, dict[str, float]]:
     """A rate with its interval and its counts: as text for the page, and as numbers for the CSV file."""
     rate, trials = column.rate, results.count(column.trials, method)
-    numbers = _with_interval(results, rate, method)
+    numbers = results.with_interval(rate, method)
 
     def shown(share: float) -> str:
         if rate == "far":
             return rate_of(share, trials)
         return percent(share, 2 if rate == "eer" else 1)
 
-    text = _bracketed(numbers, shown)
+    text = bracketed(numbers.values(), shown)
     if column.counted:
         count = results.count(column.counted, method)
         numbers |= {column.counted: count, column.trials: trials}
         text += f"\n{round(count, 1):,g} of {trials:,.0f}"
     return "" if np.isnan(numbers[rate]) else text, numbers
-
-
-def _with_interval(results: Results, rate: str, method: str) -> dict[str, float]:
-    """A rate and the ends of its interval, as columns of a CSV file."""
-    value = results.mean(rate, method)
-    low, high = (np.nan, np.nan) if np.isnan(value) else results.interval(rate, method)
-    return {rate: value, f"{rate}_low": low, f"{rate}_high": high}
-
-
-def _bracketed(numbers: Mapping[str, float], shown: Callable[[float], str]) -> str:
-    value, low, high = numbers.values()
-    return "" if np.isnan(value) else f"{shown(value)} ({shown(low)}–{shown(high)})"
 
 
 def _by_ratio(
