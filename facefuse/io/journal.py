@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 JOURNAL = Path(".facefuse", "journal")
+# A figure that is written outside an output folder has this among its metadata instead.
+FIGURE_MARK = "Drawn by facefuse"
 
 
 class Written(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
+from facefuse.errors import FacefuseError
 from facefuse.geometry.mesh import Mesh
 from facefuse.io.meshes import check_size, join
 from facefuse.io.side_files import SideFile
@@ -24,6 +25,13 @@ class PaintedMesh(NamedTuple):
     uv: Floats | None = None  # (triangles, 3, 2), from 0 at a texture's lower left to 1 at its upper right
     materials: Sequence[str] = ("",)
     material_numbers: Ints | None = None  # each triangle's place in `materials`; by default the first
+
+    def check(self) -> None:
+        """Refuse arrays that do not fit the mesh."""
+        vertices, triangles = map(len, self.mesh)
+        shapes = (self.colours, (vertices, 3)), (self.uv, (triangles, 3, 2)), (self.material_numbers, (triangles,))
+        if any(array is not None and array.shape != shape for array, shape in shapes):
+            raise FacefuseError("they do not match its vertices and faces")
 
 
 class Texture(NamedTuple):

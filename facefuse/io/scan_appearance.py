@@ -69,7 +69,7 @@ def read_appearance(
         )
     scan_format, appearance = format_of(files.scan.name), None
     with warnings.catch_warnings(action="ignore"):
-        painted = parse_as(file, scan_format, _PAINT_READERS[scan_format]) if scan_format in _PAINT_READERS else None
+        painted = _read_paint(file, scan_format)
         if painted is None and scan_format in _GRID_FORMATS:
             given = named or files.beside()
             return _of_grid(file, scan_format, given, units, camera) if given else None
@@ -94,11 +94,27 @@ def find_side_files(file: BinaryIO, files: SideFiles, kind: str, picture: Path |
         _own_textures(file, files)
 
 
+def _read_paint(file: BinaryIO, scan_format: str) -> PaintedMesh | None:
+    """A fault here is no reason to stop a run. One that spoils the shape too shows when the shape is read."""
+    if scan_format not in _PAINT_READERS:
+        return None
+    try:
+        painted = parse_as(file, scan_format, _PAINT_READERS[scan_format])
+        if painted:
+            painted.check()
+    except FacefuseError as error:
+        raise NoPicture(f"its colours cannot be read: {error}") from error
+    return painted
+
+
 def _own_textures(file: BinaryIO, files: SideFiles) -> dict[str, Texture]:
     """The picture beside a scan serves if it names no texture, or only one that is not there."""
     scan_format, textures = format_of(files.scan.name), {}
     if find := _TEXTURE_FINDERS.get(scan_format):
-        textures = parse_as(file, scan_format, lambda unpacked: find(unpacked, files))
+        try:
+            textures = parse_as(file, scan_format, lambda unpacked: find(unpacked, files))
+        except FacefuseError as error:
+            raise NoPicture(f"its materials cannot be read: {error}") from error
     named = {texture.file for texture in textures.values()}
     if len(named) <= 1 and all(each.fault for each in named) and (beside := files.beside()):
         replaced = {material: texture._replace(file=beside) for material, texture in textures.items()}

@@ -14,6 +14,7 @@ from xxhash import xxh3_128
 from facefuse.errors import FacefuseError
 from facefuse.io import limits
 from facefuse.io.appearance import NoPicture
+from facefuse.io.journal import FIGURE_MARK
 from facefuse.io.pictures_beside import names_beside
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+:")
@@ -71,8 +72,9 @@ class SideFiles:
         """The picture that has the scan's name, or the name that its database gives it."""
         if "beside" not in self.found:
             folder = f"{self.scan.parent}/"
-            name = next((name for name in names_beside(self.scan) if os.path.lexists(folder + name)), None)
-            self.found["beside"] = self._within_limit(repr(name), self.scan.parent / name) if name else None
+            names = (name for name in names_beside(self.scan) if os.path.lexists(folder + name))
+            files = (self._within_limit(repr(name), self.scan.parent / name) for name in names)
+            self.found["beside"] = next((file for file in files if not _is_our_figure(file)), None)
         return self.found["beside"]
 
     def _look_for(self, reference: str, start: Path) -> SideFile:
@@ -96,6 +98,14 @@ class SideFiles:
             return SideFile(name, fault=f"lies outside {limit}, and so is not opened")
         # `realpath` gives up at a loop of links. A path that has one does not open, so that is tried as it is written.
         return _checked(name, path)
+
+
+def _is_our_figure(file: SideFile) -> bool:
+    """`inspect head.obj --png head.png` leaves a picture with the scan's name that is no texture."""
+    if file.path is None:
+        return False
+    with file.path.open("rb") as opened:
+        return FIGURE_MARK.encode() in opened.read(1024)
 
 
 def _spellings(written: PureWindowsPath) -> list[str]:

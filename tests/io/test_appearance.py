@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
+from matplotlib.figure import Figure
 from PIL import Image
 
 from facefuse.config.loading import load_config
@@ -23,6 +24,7 @@ from facefuse.geometry.mesh import Mesh, grid_triangles
 from facefuse.io.appearance import NoPicture
 from facefuse.io.depth import Camera
 from facefuse.io.meshes import ply_bytes
+from facefuse.report.canvas import save
 from tests.io.writers import abs_file, bnt_file, image_file, numbers
 
 ROWS, COLUMNS = 12, 10
@@ -282,6 +284,28 @@ def test_triangles_with_no_texture_are_unknown_and_vertices_with_no_place_are_dr
     assert np.isfinite(vertices).all()
     assert np.isnan(values[triangles]).any(axis=(1, 2)).tolist() == IS_LOWER[1:].tolist()
     assert np.nanmax(np.abs(values - colour_at(vertices))) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.obj", obj(faces=obj_faces(corner="{0}/999"))),
+        ("a.ply", ply([f"list uchar uchar {name}" for name in RGB], [[2, 9, 9] * 3] * len(POINTS))),
+        ("a.wrl", vrml("texCoord TextureCoordinate { point [0 0] }")),
+    ],
+    ids=["obj", "ply", "wrl"],
+)
+def test_damaged_colours_do_not_cost_the_shape(name, text):
+    scan = write({name: text})
+    assert len(scan.read("auto", CAMERA).mesh.triangles) == len(TRIANGLES)
+    with pytest.raises(NoPicture, match="its colours cannot be read"):
+        colour_of(scan)
+
+
+def test_a_figure_of_the_scan_is_not_its_texture():
+    scan = write({"head.obj": obj(""), "head.jpg": image_file(PICTURE, "jpeg")})
+    save(Figure((1, 1)), Path("head.png"))
+    assert_painted(colour_of(scan))
 
 
 def test_a_fine_texture_is_reduced():
