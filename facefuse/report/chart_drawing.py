@@ -61,6 +61,8 @@ def detection_curves(lines: Sequence[Line], least: float) -> Figure:
 def discard_curves(lines: Sequence[Line], most: float) -> Figure:
     """The FNMR against the per cent of comparisons that is discarded, up to `most`."""
     highest = max(np.max(line.y[line.x <= most]) for line in lines)
+    # The last step holds until everything is discarded.
+    lines = [line._replace(x=np.r_[line.x, 100], y=np.r_[line.y, line.y[-1]]) for line in lines]
     figure, axes = plot_lines(lines, "genuine comparisons discarded, %", "FNMR, %", markers=False)
     for line in axes.lines:
         line.set_drawstyle("steps-post")

@@ -22,7 +22,8 @@ def font_families() -> list[str]:
     """The value for matplotlib's `font.family`. A letter that the first family lacks comes from the second."""
     path = Path(matplotlib.get_cachedir(), f"facefuse-common-letters-{matplotlib.__version__}.ttf")
     if not path.exists():
-        write_atomic(path, _with_common_letters(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")))
+        whole = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
+        write_atomic(path, _with_common_letters(whole), public=True, durable=True)
     fontManager.ttflist.append(FontEntry(fname=str(path), name=_COMMON, weight=400, size="scalable"))
     return [_COMMON, _WHOLE]
 

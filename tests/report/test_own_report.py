@@ -63,6 +63,17 @@ def test_the_chosen_methods_are_the_rows_and_curves(run):
     assert "dt" in set(pd.read_csv(run / "comparisons.csv")["method"])
 
 
+def test_the_lead_is_the_paired_difference_even_from_a_reference_that_is_not_shown(monkeypatch):
+    monkeypatch.setattr("facefuse.report.build.draw_files", lambda *_: (b"", b""))
+    settings = "methods: concat\nmissing.fractions: []\nreport: {methods: concat, reference: c}"
+    write_tables(*classes(spread=(2, 2, 0.01)), settings)
+    cli("run")
+    row = pd.read_csv("runs/paper/comparisons.csv").query("method == 'concat' and metric == 'accuracy'").iloc[0]
+    figures = f"+{100 * row.difference:.1f} points of rank-1 accuracy (+{100 * row.low:.1f} to +{100 * row.high:.1f})"
+    expected = f"The lead of concat over c, the reference, is {figures}, which is clearly better."
+    assert expected in Path("runs/paper/report.html").read_text()
+
+
 def test_the_paragraph_has_the_counts_and_the_version(run):
     paragraph = (run / "methods-paragraph.txt").read_text().strip()
     assert f"facefuse {facefuse.__version__} on 80 samples of 10 people" in paragraph
