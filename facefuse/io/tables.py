@@ -89,7 +89,8 @@ class Table:
             cells, spellings = pd.factorize(frame[column].to_numpy())
             codes, names = pd.factorize(np.array([*map(clean_text, spellings), ""], object))
             frame[column] = pd.Categorical.from_codes(codes.astype(np.int32)[cells], names)
-        empty = np.ones(len(frame), bool)
+        # In a lone column, a row that says `nan` is a value like any other.
+        empty = np.ones(len(frame), bool) if gaps or self.filled_width > 1 else frame[0].notna().to_numpy(copy=True)
         for column in frame:
             if empty.any():
                 empty &= (frame[column].isna() | (frame[column] == "")).to_numpy()

@@ -153,3 +153,10 @@ def test_the_curves_replace_no_file_of_the_user_s():
     system(0).to_csv("a.csv")
     assert "is an input" in refusal("metrics", "a.curves.csv", "--plot", "a.png")
     assert "facefuse did not write it" in refusal("metrics", "a.csv", "--plot", "a.png")
+
+
+def test_a_list_of_bare_scores_keeps_its_failures():
+    Path("genuine.txt").write_text("nan\n0.9\n\n0.8\nnan\n")
+    Path("impostor.txt").write_text("0.1\nNaN\n0.2\n")
+    (figures,) = json_lines("metrics", "--genuine", "genuine.txt", "--impostor", "impostor.txt")
+    assert (figures["genuine"], figures["failed"], figures["frr"]) == (2, 3, 0.5)
