@@ -6,7 +6,9 @@ Score files do not name their system. The evidence is in their own names, and in
 import logging
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ _LEVELS = np.linspace(0, 1, 41)
 # The largest gap between two distribution functions that passes, for a file that is named after its system and for
 # one that is not. A normal distribution reaches them when it moves by 1.2 and by 0.5 standard deviations.
 _MOST_GAP_IF_NAMED, _MOST_GAP = 0.45, 0.2
+_CLEAR_GAIN = 0.1
 
 
 class FusedSystem(NamedTuple):
@@ -45,7 +48,10 @@ class FusedSystem(NamedTuple):
 
 
 class Match(NamedTuple):
-    """The position of each system's file, and how that is known: `told` by the user, or by `names` or `order`."""
+    """The position of each system's file, and how that is known.
+
+    The user `told` it, or the files have their systems' `names`, or they are `numbered`, or have only their `order`.
+    """
 
     positions: list[int]
     evidence: str
@@ -87,9 +93,10 @@ def match_files(systems: Sequence[FusedSystem], paths: Sequence[Path], told: str
     for path in paths:
         if sum(path.samefile(other) for other in paths if other.exists() and path.exists()) > 1:
             raise FacefuseError(f"{path} is given twice. {trained}. Give one file for each of them.")
-    owners = [_named_system(words, systems) for words in _telling_words(paths)]
+    words = _telling_words(paths)
+    owners = [_named_system(each, systems) for each in words]
     if set(owners) == {None}:
-        return Match(list(range(len(names))), "order")
+        return Match(list(range(len(names))), "numbered" if _count_up(words) else "order")
     if absent := [name for index, name in enumerate(names) if index not in owners]:
         raise FacefuseError(
             f"{trained}. Some of the files are named after those, but none after {absent[0]}. Give that system's "
@@ -101,6 +108,7 @@ def match_files(systems: Sequence[FusedSystem], paths: Sequence[Path], told: str
 def check_scores(systems: Sequence[FusedSystem], files: Sequence[Comparisons], evidence: str, origin: Path) -> None:
     """Refuse files, one for each system in order, that seem to be of other systems or to run the other way."""
     ordered = [np.sort(file.scores[~np.isnan(file.scores)]) for file in files]
+    is_named = evidence in ("told", "names")
     for system, file, scores in zip(systems, files, ordered, strict=True):
         kind = "distances" if system.distance else "similarities"
         if file.distance and not system.distance:
@@ -108,7 +116,7 @@ def check_scores(systems: Sequence[FusedSystem], files: Sequence[Comparisons], e
                 f"{file.name} is given as distances, but {origin} was trained on similarities from {system.name}. "
                 "Give that system's similarities, without --distance or --distance-in."
             )
-        if system.gap(scores) > (_MOST_GAP if evidence == "order" else _MOST_GAP_IF_NAMED):
+        if system.gap(scores) > (_MOST_GAP_IF_NAMED if is_named else _MOST_GAP):
             doubt = f"its scores are distributed unlike those, {_usual_range(system, scores)}"
         elif _is_inverted(system, file):
             doubt = "its genuine scores lie on the other side of its impostors'"
@@ -123,27 +131,31 @@ def check_scores(systems: Sequence[FusedSystem], files: Sequence[Comparisons], e
                 f"right ones, {_how_to_tell(systems)}."
             )
         log.warning("%s The thresholds may not hold.", message)
-    if evidence == "order" and len(systems) > 1:
-        _check_order(systems, files, origin)
+    if not is_named:
+        as_written = [-scores[::-1] if file.distance else scores for file, scores in zip(files, ordered, strict=True)]
+        _check_order(systems, [file.name for file in files], as_written, evidence == "numbered", origin)
 
 
-def _check_order(systems: Sequence[FusedSystem], files: Sequence[Comparisons], origin: Path) -> None:
-    """Where only their order tells the files apart, no two of them may fit better the other way round."""
-    as_written = [np.sort(np.where(file.distance, -file.scores, file.scores)) for file in files]
-    as_written = [scores[~np.isnan(scores)] for scores in as_written]
-    gaps = np.array(
-        [[system.gap(-scores[::-1] if system.distance else scores) for scores in as_written] for system in systems]
+def _check_order(
+    systems: Sequence[FusedSystem], files: Sequence[str], scores: Sequence[Floats], numbered: bool, origin: Path
+) -> None:
+    """No two files may fit clearly better the other way round. Unless they are numbered, they must fit clearly worse.
+
+    `scores` are sorted, and as the files have them.
+    """
+    gaps = np.maximum(
+        [[system.gap(-each[::-1] if system.distance else each) for each in scores] for system in systems], 0
     )
-    own = np.maximum(gaps.diagonal(), 0)
-    gain = own + own[:, None] - np.maximum(gaps, 0) - np.maximum(gaps.T, 0)
-    first, second = np.unravel_index(gain.argmax(), gain.shape)
-    if gain[first, second] > _MOST_GAP / 2:
-        raise FacefuseError(
-            f"{files[first].name} looks like {systems[second].name} of {origin}, and {files[second].name} like "
-            f"{systems[first].name}. Exchange them, or {_how_to_tell(systems)}."
-        )
-    pairs = [f"{file.name} for {system.name}" for system, file in zip(systems, files, strict=True)]
-    log.warning("The files' names do not tell the systems apart, so they go by order: %s.", some(pairs, 60))
+    for first, second in combinations(range(len(systems)), 2):
+        gain = gaps[first, first] + gaps[second, second] - gaps[first, second] - gaps[second, first]
+        if gain > (_CLEAR_GAIN if numbered else -_CLEAR_GAIN):
+            raise FacefuseError(
+                f"Neither the names nor the scores of {files[first]} and {files[second]} show that they are of "
+                f"{systems[first].name} and {systems[second].name}, on which {origin} was trained. If they are, "
+                f"{_how_to_tell(systems)}."
+            )
+    pairs = [f"{file} for {system.name}" for system, file in zip(systems, files, strict=True)]
+    log.warning("The files are not named after the fuser's systems, so they go by order: %s.", some(pairs, 60))
 
 
 def _is_inverted(system: FusedSystem, file: Comparisons) -> bool:
@@ -176,6 +188,13 @@ def _telling_words(paths: Sequence[Path]) -> list[set[str]]:
     words = [set(re.findall(r"[^\W\d_]+|\d+", name.casefold())) for name in names]
     common = set.intersection(*words)
     return [each - common for each in words]
+
+
+def _count_up(words: Sequence[set[str]]) -> bool:
+    """Whether files differ only in a count from 0, from 1 or from a."""
+    counts = [[str(first + index) for index in range(len(words))] for first in (0, 1)]
+    counts.append([*ascii_lowercase[: len(words)]])
+    return ["".join(each).lstrip("0") or "0" for each in words] in counts
 
 
 def _named_system(words: set[str], systems: Sequence[FusedSystem]) -> int | None:

@@ -80,9 +80,9 @@ def test_scores_with_no_labels_get_scores_and_decisions(layout):
         if layout == "matrix":
             scores.to_csv(f"new-{system}.txt")
         else:
-            rows = rows[["score"]].fillna(-99) if layout == "bare" else rows
+            rows = rows[["score"]] if layout == "bare" else rows
             rows.to_csv(f"new-{system}.txt", sep=" ", index=False, header=layout == "named columns", na_rep="nan")
-    assert "Rates would need" in apply("new-face.txt", "new-iris.txt", "--failed", -99).stdout
+    assert "Rates would need" in apply("new-face.txt", "new-iris.txt").stdout
     scores, decisions = pd.read_csv("out/scores/score-logistic-probe.csv"), pd.read_csv("out/decisions.csv")
     if layout != "bare":
         scores = scores.sort_values(["bio_ref_template_id", "probe_template_id"])
@@ -102,6 +102,15 @@ def test_files_in_another_order_are_known_by_their_names_or_refused():
     assert fused("out") == fused("trained")
     assert not apply("y.csv", "x.csv", "--systems", "iris-dev,1").stderr
     assert fused("out") == fused("trained")
+
+
+def test_systems_that_look_alike_need_their_names_or_numbers():
+    for name in "left", "right", "iris", "voice", "new1", "new2":
+        shutil.copy("face-dev.csv" if name in ("left", "iris", "new1") else "face-test.csv", f"{name}.csv")
+    cli("fuse-scores", "left.csv", "right.csv", "--method", "score-logistic", "--save", "my.fuser")
+    assert "Neither the names nor the scores" in apply("iris.csv", "voice.csv", run=refusal)
+    assert "Neither the names nor the scores" in apply("new2.csv", "new1.csv", run=refusal)
+    assert "new1.csv for left" in apply("new1.csv", "new2.csv").stderr
 
 
 def test_other_systems_are_refused():
