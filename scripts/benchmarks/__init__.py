@@ -1,0 +1,1 @@
+"""The parts of scripts/bench.py. Each takes a `Bench`, and yields the rows of a table."""
