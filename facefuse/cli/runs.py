@@ -45,8 +45,8 @@ def compare(folders: tuple[Path, ...]) -> None:
         if rows:
             print_table(table.title, header, rows, table.text_columns)
             say(table.caption + "\n")
-        else:
-            say(f"{table.title}. {table.caption}\n")
+        elif table.name == "settings" and len(comparison.points) > 1:
+            say(table.caption + "\n")
     for note in comparison.notes:
         say(note)
     click.echo(printable(f"Wrote {short_path(output / 'compare.html')}, and the tables and figures beside it"))

@@ -118,7 +118,7 @@ class Point:
     def main_method(self) -> str:
         """What the run is about, whatever its results: `best`, or its config's last method, or its reference."""
         rows = self.at(self.ratios[0])
-        listed = [str(method).partition("=")[0] for method in self.settings.get("methods", ["score-sum"])]
+        listed = [str(method).partition("=")[0] for method in np.ravel(self.settings.get("methods", "score-sum"))]
         wanted = ["best", *reversed(listed), self.settings.get("report.reference"), *reversed(rows.index)]
         present = [name for name in wanted if name in rows.index]
         return str(next((name for name in present if not np.isnan(rows.loc[name, "eer"])), present[0]))
@@ -179,7 +179,7 @@ def read_run(path: Path, name: str) -> Run:
         raise folder.damaged("results.csv does not have one row for each method, ratio and point of the sweep")
     points = []
     for swept, rows in zip(grid, blocks, strict=True):
-        label = ", ".join(f"{key}={value}" for key, value in swept.items())
+        label = ", ".join(f"{key}={setting_text(value)}" for key, value in swept.items())
         of_dataset = all(value == grid[0][key] for key, value in swept.items() if key.startswith("dataset"))
         settings = _dotted({key: value for key, value in config.items() if key not in _NOT_SETTINGS}) | _dotted(swept)
         points.append(
@@ -201,6 +201,17 @@ def differing_settings(points: list[Point]) -> dict[str, list[Any]]:
         if any(value != values[experiments[0]] for value in values.values()):
             differing[key] = [values.get(point) for point in points]
     return differing
+
+
+def setting_text(value: object) -> str:
+    """A setting's value as a config file would have it."""
+    if value is None:
+        return "null"
+    if isinstance(value, list):
+        return f"[{', '.join(map(setting_text, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def _dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -120,7 +120,8 @@ def _shared_repeats(row: Row, other: Row, shares: list[float]) -> Iterator[tuple
     reason = None
     for name, other_name in zip(row.score_files, other.score_files, strict=False):
         both = row.point.read_scores(name), other.point.read_scores(other_name)
-        _check_people(*both)
+        if not shares:
+            _check_people(*both)
         try:
             shared = shared_comparisons(*both)
         except NotSharedError as error:

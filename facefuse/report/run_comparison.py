@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from facefuse.experiment.finished_runs import Run, differing_settings
+from facefuse.experiment.finished_runs import Run, differing_settings, setting_text
 from facefuse.experiment.run_differences import Row, run_differences
 from facefuse.io.tables import csv_bytes
 from facefuse.report.canvas import draw_files
@@ -45,10 +45,10 @@ class RunComparison:
     def settings_table(self) -> Table:
         """The settings in which the runs differ."""
         rows = [
-            [key, *("" if value is None else _setting_text(value) for value in values)]
+            [key, *("" if value is None else setting_text(value) for value in values)]
             for key, values in differing_settings(self.points).items()
         ]
-        caption = "An empty cell is a setting that the run does not have." if rows else "They differ in no setting."
+        caption = "An empty cell is a setting that the run does not have." if rows else "The runs differ in no setting."
         if fused := [point.name for point in self.points if not point.settings]:
             caption = f"Folders of fuse-scores keep no settings: {', '.join(fused)}."
         header = ["setting", *(point.name for point in self.points)]
@@ -101,7 +101,6 @@ class RunComparison:
             "(Bonferroni). A star marks one that excludes zero. A lead is positive in rank-1 and negative in EER."
         )
         header = ["method", "run", "rank-1", "EER"]
-        caption = caption if rows else "There are none."
         return Table("differences", f"Paired differences{self._at}", caption, header, rows, frame, text_columns=2)
 
     def files(self) -> dict[str, bytes]:
@@ -112,7 +111,7 @@ class RunComparison:
             "comparisons.csv": csv_bytes(self.differences),
         }
         tables = self.settings_table(), self.differences_table(), self.rates_table()
-        for table in tables:
+        for table in (table for table in tables if table.rows):
             files |= {f"tables/{name}": data for name, data in table.files(bool(self.synthetic), {}).items()}
         pictures = []
         for plot in curve_plots(self._drawn(), self._run_label):
@@ -137,12 +136,3 @@ class RunComparison:
 
 def _with_ratio(name: str, ratio: float | None) -> str:
     return f"{name} at {ratio_label(ratio)}" if ratio and not np.isnan(ratio) else name
-
-
-def _setting_text(value: object) -> str:
-    """As in a config file."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(_setting_text, value))}]"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
