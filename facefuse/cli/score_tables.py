@@ -45,9 +45,10 @@ def print_fused(fused: "Fused", folder: Path, saved: Path | None) -> None:
 def print_metrics_json(systems: Sequence["MeasuredSystem"]) -> None:
     """Print a line of JSON for each system."""
     for system, differences in zip(systems, _corrected(systems), strict=True):
-        line = {"file": system.development.file} | system.development.figures
+        line: dict[str, Any] = {"file": system.development.file} if len(systems) > 1 else {}
+        line |= system.development.figures
         if system.test:
-            line["test"] = {"file": system.test.file} | system.test.figures
+            line["test"] = system.test.figures
         if system.pairing:
             line |= {"reference": systems[0].development.file, "pairing": system.pairing, "differences": differences}
         print_json(line)

@@ -10,7 +10,7 @@ import pandas as pd
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.evaluation.bootstrap import Bootstrap, Estimate, rate_interval
 from facefuse.evaluation.subject_counts import FMR_STEPS, SubjectCounts
-from facefuse.io.comparisons import Comparisons
+from facefuse.io.comparisons import Comparisons, Identities
 from facefuse.metrics.cost import EQUAL_COSTS, Costs, min_dcf
 from facefuse.metrics.identification import Ranking
 from facefuse.metrics.rates import FMR_TARGETS, Scores
@@ -45,11 +45,21 @@ class Difference(NamedTuple):
         }
 
 
+class _Sample(NamedTuple):
+    """The comparisons that are counted: every genuine one, in order, and all or some of the impostors'."""
+
+    scores: Floats
+    genuine: Bools
+    weights: Floats  # how many comparisons each stands for
+    sides: list[Ints]  # the groups among which each is shared, with the probe's first
+
+
 def intervals(
     comparisons: Comparisons, scores: Scores, figures: dict[str, float], threshold: float, costs: Costs
 ) -> dict[str, float]:
     """`NAME_low` and `NAME_high` for each of `WITH_INTERVALS` in `figures`. The threshold is taken as given."""
-    counts = _count(comparisons, scores, threshold, {}, with_ranks=False)
+    sample = _sample(comparisons, scores, {}) if comparisons.identities else _sorted_sample(scores)
+    counts = _count(sample, scores, threshold)
     (counts,) = _without_empty_groups([counts])
     bounds: dict[str, float] = {}
     for name in WITH_INTERVALS:
@@ -75,7 +85,10 @@ def differences(
     for pair in repeats:
         for side, comparisons in enumerate(pair):
             scores = Scores(comparisons.scores[comparisons.genuine], comparisons.scores[~comparisons.genuine])
-            counted = _count(comparisons, scores, np.inf, groups, with_ranks="accuracy" in names)
+            sample = _sample(comparisons, scores, groups)
+            counted = _count(sample, scores, np.inf)
+            if "accuracy" in names:
+                counted = _with_ranks(counted, comparisons, sample)
             accuracy = counted.correct.sum() / counted.probes.sum() if counted.probes.any() else np.nan
             rates = {"accuracy": accuracy, "eer": scores.eer, "min_dcf": min_dcf(scores, costs)}
             counts[side].append(counted)
@@ -106,13 +119,9 @@ def _without_empty_groups(systems: Sequence[SubjectCounts]) -> list[SubjectCount
     return [SubjectCounts(*(field[used] if len(field) == _GROUPS else field for field in counts)) for counts in systems]
 
 
-def _count(
-    comparisons: Comparisons, scores: Scores, threshold: float, groups: dict[object, int], with_ranks: bool
-) -> SubjectCounts:
-    """The errors by group of people. `groups` has the group of each person seen so far, and gains the new ones."""
-    rows, weights = _counted_rows(comparisons, scores)
-    values, genuine = comparisons.scores[rows], comparisons.genuine[rows]
-    sides = _groups_of(comparisons, rows, groups)
+def _count(sample: _Sample, scores: Scores, threshold: float) -> SubjectCounts:
+    """The errors by group, at the threshold and along the curve."""
+    values, genuine, weights, sides = sample
     steps = scores.thresholds_at_fmr(FMR_STEPS) if len(scores.impostor) else np.full(len(FMR_STEPS), np.inf)
 
     def tally(classes: Ints | Bools, count: int, counted: Floats) -> Floats:
@@ -124,18 +133,10 @@ def _count(
     by_step = tally(steps.searchsorted(values), len(steps) + 1, weights * ~np.isnan(values))
     impostors_below, genuine_below = by_step.cumsum(axis=2)
     impostor, mated = tally(values > threshold, 2, weights)
-    probes: np.ndarray = np.zeros(_GROUPS)
-    correct = probes
-    if with_ranks and comparisons.identities:
-        numbers = comparisons.identities.probe_numbers
-        ranking = Ranking(comparisons.scores, comparisons.genuine, numbers)
-        group_of = np.zeros(len(ranking.mated), int)
-        group_of[numbers[rows[genuine]]] = sides[0][genuine]
-        probes, correct = (np.bincount(group_of, each, _GROUPS) for each in (ranking.mated, ranking.credit(1)[:, 0]))
     false_matches = impostors_below[:, -1:] - impostors_below[:, :-1]
     return SubjectCounts(
-        probes=probes,
-        correct=correct,
+        probes=np.zeros(_GROUPS),
+        correct=np.zeros(_GROUPS),
         genuine=mated.sum(axis=1),
         false_rejects=mated[:, 0],
         impostor=impostor.sum(axis=1),
@@ -150,32 +151,67 @@ def _count(
     )
 
 
-def _counted_rows(comparisons: Comparisons, scores: Scores) -> tuple[Ints, Floats]:
-    """The comparisons to count, and how many each stands for. The sample is the same for every system."""
-    size = len(comparisons.scores)
-    if len(scores.impostor) <= 2 * _IMPOSTORS_COUNTED:
-        return np.arange(size), np.ones(size)
-    is_kept = comparisons.scores > scores.impostor[-_IMPOSTORS_COUNTED]
-    is_kept |= comparisons.genuine
-    kept, drawn = np.flatnonzero(is_kept), np.random.default_rng(0).choice(size, _IMPOSTORS_COUNTED, replace=False)
-    drawn = drawn[~is_kept[drawn]]
-    return np.r_[kept, drawn], np.r_[np.ones(len(kept)), np.full(len(drawn), size / _IMPOSTORS_COUNTED)]
+def _with_ranks(counts: SubjectCounts, comparisons: Comparisons, sample: _Sample) -> SubjectCounts:
+    """With each group's mated probes, and how many of them rank their own person first."""
+    assert comparisons.identities
+    numbers = comparisons.identities.probe_numbers
+    ranking = Ranking(comparisons.scores, comparisons.genuine, numbers)
+    group_of = np.zeros(len(ranking.mated), int)
+    group_of[numbers[comparisons.genuine]] = sample.sides[0][sample.genuine]
+    probes, correct = (np.bincount(group_of, each, _GROUPS) for each in (ranking.mated, ranking.credit(1)[:, 0]))
+    return counts._replace(probes=probes.astype(float), correct=correct.astype(float))
 
 
-def _groups_of(comparisons: Comparisons, rows: Ints, groups: dict[object, int]) -> list[Ints]:
-    """For each side of these comparisons, with the probe's first, the group of its person."""
-    genuine = comparisons.genuine[rows]
+def _sample(comparisons: Comparisons, scores: Scores, groups: dict[object, int]) -> _Sample:
+    """`groups` has the group of each person seen so far, and gains the new ones."""
+    rows, weights = _counted_rows(comparisons.scores, comparisons.genuine, scores)
+    values, genuine = comparisons.scores[rows], comparisons.genuine[rows]
     if comparisons.identities is None:
-        # Each comparison is then drawn by itself. The bootstrap doubles an impostor's weight, for its two people, and
-        # sharing it among four groups at random takes that back.
-        sides = list(pd.util.hash_array(rows).view(np.uint16).reshape(-1, 4).T.astype(np.int64) % _GROUPS)
-        in_turn = (genuine.cumsum() - 1) % _GROUPS
-        return [np.where(genuine, in_turn, side) for side in sides]
-    ids = comparisons.identities.among(rows)
+        return _Sample(values, genuine, weights, _groups_by_chance(rows, genuine))
+    ids = Identities(*map(_by_name, comparisons.identities.among(rows)))
     if ids.real is None or ids.claimed is None:
-        return [people % _GROUPS for people in ids.linked_people(genuine)]
+        return _Sample(values, genuine, weights, [people % _GROUPS for people in ids.linked_people(genuine)])
     sides = []
     for people in ids.real, ids.claimed:
         group_of = np.array([groups.setdefault(name, len(groups) % _GROUPS) for name in people.categories])
         sides.append(group_of[people.codes])
-    return sides
+    return _Sample(values, genuine, weights, sides)
+
+
+def _sorted_sample(scores: Scores) -> _Sample:
+    """For a list with no ids, so that the order of its lines does not move the intervals."""
+    rows, weights = _counted_rows(scores.impostor, np.zeros(len(scores.impostor), bool), scores)
+    failed = np.full(scores.failed_genuine, np.nan), np.full(scores.failed_impostor, np.nan)
+    values = np.r_[scores.genuine, *failed, scores.impostor[rows]]
+    rows = np.arange(len(values))
+    genuine = rows < scores.genuine_comparisons
+    return _Sample(
+        values, genuine, np.r_[np.ones(len(values) - len(weights)), weights], _groups_by_chance(rows, genuine)
+    )
+
+
+def _counted_rows(values: Floats, genuine: Bools, scores: Scores) -> tuple[Ints, Floats]:
+    """The comparisons to count, and how many each stands for. Those drawn are the same for every system."""
+    size = len(values)
+    if len(scores.impostor) <= 2 * _IMPOSTORS_COUNTED:
+        return np.arange(size), np.ones(size)
+    is_kept = values > scores.impostor[-_IMPOSTORS_COUNTED]
+    is_kept |= genuine
+    kept, drawn = np.flatnonzero(is_kept), np.random.default_rng(0).integers(size, size=_IMPOSTORS_COUNTED)
+    drawn = drawn[~is_kept[drawn]]
+    return np.r_[kept, drawn], np.r_[np.ones(len(kept)), np.full(len(drawn), size / _IMPOSTORS_COUNTED)]
+
+
+def _groups_by_chance(rows: Ints, genuine: Bools) -> list[Ints]:
+    """Sides for comparisons whose people are not known, so that each is drawn by itself.
+
+    The bootstrap doubles an impostor's weight, for its two people. Sharing it among four groups takes that back.
+    """
+    shares = pd.util.hash_array(rows).view(np.uint16).reshape(-1, 4).astype(np.int64)
+    shares[genuine] = np.random.default_rng(0).permutation(genuine.sum())[:, None]
+    return list(shares.T % _GROUPS)
+
+
+def _by_name(ids: pd.Categorical | None) -> pd.Categorical | None:
+    """Numbered in the order of their names, whatever the order of the file."""
+    return None if ids is None else ids.reorder_categories(ids.categories.sort_values())

@@ -53,6 +53,17 @@ def test_without_ids_the_interval_is_that_of_independent_comparisons():
     assert high - low == pytest.approx(2 * 1.96 * np.sqrt(0.159 * 0.841 / 4000), rel=0.15)
 
 
+def test_the_order_of_a_file_does_not_move_an_interval():
+    system, _ = two_systems(np.random.default_rng(0), 12)
+    rows = np.random.default_rng(0).permutation(len(system.scores))
+    for fields in 0, 2, 4:
+        ids = [column[rows] for column in system.identities[:fields]]
+        ids = [column.reorder_categories(list(column.unique())) for column in ids]
+        shuffled = Comparisons("", system.scores[rows], system.genuine[rows], Identities(*ids) if ids else None)
+        ordered = replace(system, identities=Identities(*system.identities[:fields]) if fields else None)
+        assert eer_interval(shuffled) == eer_interval(ordered), fields
+
+
 def test_pooling_people_and_sampling_impostors_keep_the_interval(monkeypatch):
     system, _ = two_systems(np.random.default_rng(0), 260, probes_each=1)
     monkeypatch.setattr(score_intervals, "_GROUPS", 260)
