@@ -44,12 +44,14 @@ class Common:
 
         return load_config(self.config, [*self._changes(), *changes], base)
 
-    def has_new_output(self) -> bool:
-        """Whether the output folder has yet to be made. It is found without loading any heavy library."""
+    def has_scans_to_process(self) -> bool:
+        """Whether the output folder is new and the dataset has scans. It is found without loading any heavy library."""
         from facefuse.config.layers import merge_layers, read_layers
 
         settings = merge_layers(read_layers(self.config, self._changes()))
-        return not Path(str(settings["output"])).exists()
+        dataset = settings.get("dataset")
+        has_tables_alone = isinstance(dataset, dict) and dataset.get("features") and not dataset.get("path")
+        return not has_tables_alone and not Path(str(settings["output"])).exists()
 
     def workers(self) -> "Workers":
         """Where the tasks are to run: on the cluster, if one is named, or else on this machine."""

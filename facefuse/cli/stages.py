@@ -74,7 +74,7 @@ def _run_chain(first: click.Context) -> None:
 
     options = common()
     with options.workers() as workers:
-        if options.has_new_output():
+        if options.has_scans_to_process():
             workers.start(
                 ["facefuse.faces.processing"]
             )  # there is work for them, and they can load their libraries while we load ours

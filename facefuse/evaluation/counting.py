@@ -102,11 +102,14 @@ def _count(
 @kernel
 def _find_rivals(scores: Floats, starts: Ints, own: Floats, ahead: Ints, tied: Ints, best_places: Ints) -> None:
     for row in range(len(own)):
-        best, place, higher, equal = scores[starts[row]], starts[row], 0, 0
-        for index in range(starts[row], starts[row + 1]):
-            score = scores[np.uint64(index)]
-            higher += score > own[row]
-            equal += score == own[row]
-            if score > best or best != best:
-                best, place = score, index
-        ahead[row], tied[row], best_places[row] = higher, equal, place
+        of_probe, to_beat, higher, equal, place = scores[starts[row] : starts[row + 1]], own[row], 0, 0, 0
+        for index in range(len(of_probe)):
+            higher += of_probe[index] > to_beat
+            equal += of_probe[index] == to_beat
+        while np.isnan(of_probe[place]) and place < len(of_probe) - 1:
+            place += 1
+        best = of_probe[place]
+        for index in range(len(of_probe)):
+            if of_probe[index] > best:
+                best, place = of_probe[index], index
+        ahead[row], tied[row], best_places[row] = higher, equal, starts[row] + place

@@ -36,13 +36,10 @@ class GroundTruth:
         return cls(probe_people, candidate_people, starts, columns.astype(np.int32))
 
     @classmethod
-    def of_matrix(cls, probe_people: Ints, candidate_people: Ints, compared: Bools | None = None) -> "GroundTruth":
-        """For the cells of a matrix with a column for each person: all of them, or those that are `compared`."""
-        if compared is None or compared.all():
-            starts = np.arange(len(probe_people) + 1) * len(candidate_people)
-            return cls(probe_people, candidate_people, starts, np.empty(0, np.int32))
-        columns = np.broadcast_to(np.arange(len(candidate_people), dtype=np.int32), compared.shape)[compared]
-        return cls(probe_people, candidate_people, np.r_[0, compared.sum(axis=1).cumsum()], columns)
+    def of_matrix(cls, probe_people: Ints, candidate_people: Ints) -> "GroundTruth":
+        """For all the cells of a matrix with a column for each person."""
+        starts = np.arange(len(probe_people) + 1) * len(candidate_people)
+        return cls(probe_people, candidate_people, starts, np.empty(0, np.int32))
 
     @property
     def is_full(self) -> bool:

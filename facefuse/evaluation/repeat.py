@@ -170,7 +170,7 @@ class _Test:
 
         steps = curve_steps(values, truth)
         errors = count_errors(values, truth, self.people, threshold, steps)
-        development_errors = ErrorCounts._make(map(np.zeros_like, errors))
+        development_errors = ErrorCounts._make(np.broadcast_to(np.float32(0), each.shape) for each in errors)
         if listed:
             development_errors = count_errors(listed.scores, listed.truth, self.people, threshold, steps)
         outcome.breakdowns.append(list(self._break_down(values, threshold, method)))
@@ -247,4 +247,8 @@ class _Test:
     def _development_truth(self) -> GroundTruth:
         comparisons, people = self._comparisons, self._trainee_people
         probe_people = people[self._training.known.labels[comparisons.probes]]
-        return GroundTruth.of_matrix(probe_people, people, comparisons.genuine | comparisons.impostor)
+        counted = comparisons.genuine | comparisons.impostor
+        if counted.shape[1] == len(people) and counted.all():
+            return GroundTruth.of_matrix(probe_people, people)
+        starts = np.r_[0, counted.sum(axis=1).cumsum()]
+        return GroundTruth(probe_people, people, starts, comparisons.candidates()[counted])

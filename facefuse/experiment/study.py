@@ -24,8 +24,8 @@ from facefuse.recognition.scans import has_values
 from facefuse.runtime.cache import Cache, Record, code_version, fingerprint, key_of
 from facefuse.runtime.workers import Workers
 
-# A larger repeat takes a gigabyte or more, so this machine runs one at a time.
-_MOST_COMPARISONS_IN_PARALLEL = 50_000_000
+# A larger repeat takes half a gigabyte or more. One for each core could fill the memory, so that takes -j.
+_MOST_COMPARISONS_IN_PARALLEL = 5_000_000
 WriteScores = Callable[[Ratio, str, memoryview], None]  # takes a score file's ratio, name and contents
 
 
@@ -182,7 +182,8 @@ class Study:
         self.prepare(ratios, regions)
         finished = {key: FinishedRepeats() for ratio in ratios for key in plans[ratio]}
         total = len(ratios) * len(splits)
-        worth_spreading = total + 1 if self._is_very_large(splits[0]) else 2
+        one_at_a_time = self._is_very_large(splits[0]) and not self._workers.jobs_were_chosen
+        worth_spreading = total + 1 if one_at_a_time else 2
         for index, (outcomes, files) in self._workers.map(label, tasks(), total, worth_spreading):
             ratio, repeat = ratios[index // len(splits)], index % len(splits)
             finished[first_keys[ratio]].score_files += files

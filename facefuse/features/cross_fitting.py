@@ -63,6 +63,7 @@ def cross_fit(make: Callable[[], Extractor], training: TrainingSet, folds: Seque
     """Fit an extractor that `make` returns, and scale its features to unit held-out spread within a person."""
     extractor = make().fit(training, np.flatnonzero(training.present))
     final = extractor.training_features_
+    del extractor.training_features_  # the fit keeps its own, scaled copy
     by_fold = np.full((len(folds), *final.shape), np.nan, final.dtype)
     own = extractor.statistics(training.data)
     statistics = None if own is None else np.stack([np.full_like(own, np.nan)] * len(folds) + [own])
@@ -82,7 +83,9 @@ def scaled_to_unit_spread(fit: CrossFit, labels: Ints, folds: Sequence[Fold]) ->
     pairs = genuine_pairs(fit.by_fold, labels, folds)
     spread = pairs.spread_within()
     factor = 1 / spread if spread > 1e-10 and abs(spread - 1) > 1e-5 else 1.0  # rounding alone changes nothing
-    final, by_fold = ((features * factor).astype(np.float32) for features in (fit.final, fit.by_fold))
+    final, by_fold = (
+        np.multiply(each, factor, out=np.empty(each.shape, np.float32)) for each in (fit.final, fit.by_fold)
+    )
     strength = float(pairs.scatter().traces.sum())
     return replace(fit, scale=fit.scale * factor, final=final, by_fold=by_fold, strength=strength)
 

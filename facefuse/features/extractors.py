@@ -90,7 +90,7 @@ class Pca(Extractor):
         if len(rows) < 2:
             return self._without_features(training)
         self._pca = training.pca(rows, self.components)
-        self.training_features_ = self._pca.points
+        self.training_features_ = self._pca.points()
         return self
 
     def _without_features(self, training: TrainingSet) -> Self:

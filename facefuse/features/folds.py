@@ -12,7 +12,7 @@ from facefuse.arrays import Bools, Ints
 _ENOUGH_PAIRS_OF_PEOPLE = 300
 _ENOUGH_GENUINE = 200
 _MOST_ROUNDS = 8
-# Every held-out scan is compared with every person. Beyond both of these numbers, only some people's scans are.
+# Every held-out scan is compared with every class. Beyond both of these numbers, only some people's scans are.
 _MOST_COMPARISONS, _ENOUGH_PROBES = 4_000_000, 2_000
 
 
@@ -78,7 +78,19 @@ def make_folds(labels: Ints, sessions: Ints, numbers: Ints, scenario: Scenario) 
     return folds
 
 
-def with_fewer_probes(folds: list[Fold], labels: Ints) -> list[Fold]:
+def people_by_class(folds: Sequence[Fold], scenario: Scenario) -> Ints:
+    """(folds, classes): whom each column of a fold's scores stands for, or -1.
+
+    Folds that hold people out enrol only those, and so have far fewer classes than there are people.
+    """
+    if scenario.gallery_trains:
+        return np.array([np.arange(len(fold.sessions)) for fold in folds])
+    enrolled = [np.flatnonzero(fold.sessions) for fold in folds]
+    classes = max(map(len, enrolled), default=0)
+    return np.array([np.pad(people, (0, classes - len(people)), constant_values=-1) for people in enrolled])
+
+
+def with_fewer_probes(folds: list[Fold], labels: Ints, classes: int) -> list[Fold]:
     """The folds whose scores are needed. With very many people, only a random share of them keep their probes.
 
     Every gallery stays whole, because some methods' scores depend on the number of candidates.
@@ -87,7 +99,7 @@ def with_fewer_probes(folds: list[Fold], labels: Ints) -> list[Fold]:
     if probes <= _ENOUGH_PROBES:
         return folds
     people = labels.max() + 1
-    share = max(_MOST_COMPARISONS / people, _ENOUGH_PROBES) / probes
+    share = max(_MOST_COMPARISONS / classes, _ENOUGH_PROBES) / probes
     is_kept = np.random.default_rng(0).permutation(people) < share * people
     return [fold._replace(probes=fold.probes[is_kept[labels[fold.probes]]]) for fold in folds]
 

@@ -64,7 +64,7 @@ def _damping(vectors: Floats, labels: Ints) -> Floats:
     """(size, directions) D, such that x - DDᵀx is x with the nuisance damped."""
     differences = vectors - (1 - _SHARE_OF_MEAN) * class_means(vectors, labels, int(labels.max()) + 1)[labels]
     pca = Components(differences).fit(np.arange(len(vectors)), _DAMPED_DIRECTIONS)
-    kept = 1 / np.sqrt(1 + _DIMENSIONS * np.square(pca.points).mean(axis=0))
+    kept = 1 / np.sqrt(1 + _DIMENSIONS * np.square(pca.points()).mean(axis=0))
     return (pca.axes() * np.sqrt(1 - kept)).astype(np.float32)
 
 

@@ -4,9 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
-from facefuse.arrays import Floats, Ints
+from facefuse.arrays import Bools, Floats, Ints
 from facefuse.kernel import kernel
 
 
@@ -33,6 +32,13 @@ def _means(values: Floats, labels: Ints, classes: int) -> Floats:
     return sums
 
 
+def has_a_value(rows: Floats) -> Bools:
+    """Which of the (scans, columns) rows are not all NaN. The first column settles that for most."""
+    found = ~np.isnan(rows[:, 0])
+    found[~found] = ~np.isnan(rows[~found]).all(axis=1)
+    return found
+
+
 def mean_present(values: Floats) -> Floats:
     """The mean of the values present in each column, or 0 if there are none."""
     means = class_means(values, np.zeros(len(values), np.int64), 1)[0]
@@ -57,8 +63,9 @@ def held_out_scatter(probes: Floats, own_means: Floats) -> Scatter:
     A gallery mean is noisy, and LDA spreads out the means that it was fitted to, so the prediction is by regression.
     Both arrays are (scans, ...), and NaN values are left out.
     """
-    absent = np.isnan(probes + own_means)
-    probes, own_means = np.where(absent, 0, probes), np.where(absent, 0, own_means)
+    absent = np.isnan(probes) | np.isnan(own_means)
+    if absent.any():
+        probes, own_means = np.where(absent, 0, probes), np.where(absent, 0, own_means)
     count = np.maximum((~absent).sum(axis=0), 1)
     total, shared, of_means = (
         (a * b).sum(axis=0, dtype=np.float64) / count
@@ -76,6 +83,8 @@ def fit_lda(points: Floats, labels: Ints, shrinkage: float, keep_all: bool = Fal
     The classes' means span at most `classes - 1` of them. Other people differ in the remaining directions too, so
     `keep_all` adds those, in order of their variance.
     """
+    from scipy.linalg import cholesky, solve_triangular
+
     points, counts = points.astype(np.float64), np.bincount(labels)
     means, classes = class_means(points, labels, len(counts)), int(np.count_nonzero(counts))
     offsets = (points - means[labels]) / np.sqrt(counts[labels] * classes)[:, None]

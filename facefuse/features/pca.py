@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
 from facefuse.arrays import Floats, Ints
 from facefuse.features.lda import mean_present
@@ -14,9 +13,9 @@ _OVERSAMPLING = 40
 
 
 class PcaFit(NamedTuple):
-    """The principal components of some rows. `mean` and `axes` are costly, and so are worked out on request."""
+    """The principal components of some rows. Each part is large or costly, and so is worked out on request."""
 
-    points: Floats  # (all rows, components); NaN for a row with no value
+    points: Callable[[], Floats]  # (all rows, components); NaN for a row with no value
     mean: Callable[[], Floats]  # (columns,)
     axes: Callable[[], Floats]  # (columns, components)
 
@@ -34,26 +33,29 @@ class Components:
     def fit(self, rows: Ints, count: int) -> PcaFit:
         """Learn up to `count` components from these rows alone."""
         if self._gram is None:
-            centred = self._data - self._data[rows].mean(axis=0)
-            _, basis = _top_eigen(centred[rows].T @ centred[rows], count)
-            points = centred @ basis
-        else:
-            products = self._gram.take(rows, axis=0)
-            products -= products.mean(axis=0)
-            among_rows = products.take(rows, axis=1)
-            with_mean = among_rows.mean(axis=1)
-            among_rows -= with_mean[:, None]
-            values, vectors = _top_eigen(among_rows, count)
-            basis = vectors / np.sqrt(values)
-            points = products.T @ basis - with_mean @ basis
+            centre = self._data[rows].mean(axis=0)
+            centred = self._data[rows] - centre
+            _, axes = _top_eigen(centred.T @ centred, count)
+            return PcaFit(lambda: self._masked((self._data - centre) @ axes), lambda: self._mean + centre, lambda: axes)
+        products = self._gram.take(rows, axis=0)
+        products -= products.mean(axis=0)
+        among_rows = products.take(rows, axis=1)
+        with_mean = among_rows.mean(axis=1)
+        among_rows -= with_mean[:, None]
+        values, vectors = _top_eigen(among_rows, count)
+        basis = vectors / np.sqrt(values)
+        points = self._masked(products.T @ basis - with_mean @ basis)
+        return PcaFit(lambda: points, partial(self._mean_of, rows), partial(self._axes_of, rows, basis))
+
+    def _masked(self, points: Floats) -> Floats:
         points[self._empty_rows] = np.nan
-        return PcaFit(points, partial(self._mean_of, rows), partial(self._axes_of, rows, basis))
+        return points
 
     def _mean_of(self, rows: Ints) -> Floats:
         return self._mean + self._rows(rows).mean(axis=0)
 
     def _axes_of(self, rows: Ints, basis: Floats) -> Floats:
-        return basis if self._gram is None else ((basis - basis.mean(axis=0)).T @ self._rows(rows)).T
+        return ((basis - basis.mean(axis=0)).T @ self._rows(rows)).T
 
     def _rows(self, rows: Ints) -> Floats:
         return self._data if len(rows) == len(self._data) else self._data[rows]
@@ -61,6 +63,8 @@ class Components:
 
 def _top_eigen(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues that are not zero, with their vectors. There is always one, if only a placeholder."""
+    from scipy.linalg import eigh
+
     size = len(matrix)
     if size <= 3 * (count + _OVERSAMPLING):
         values, vectors = eigh(matrix, driver="evd", check_finite=False)

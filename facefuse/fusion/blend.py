@@ -43,7 +43,7 @@ class Blend(ScoreSum):
         face_model = [position for position, index in enumerate(shape_sets) if index in development.folds[0].own_scores]
         if face_model and "cosine" in matchers:
             self._trusted = face_model[0] * len(matchers) + matchers.index("cosine")
-        self._people = development.folds[0].classes
+        self._people = int(development.scan_labels.max()) + 1
         return super().fit(development)
 
     def learn(self, scores: Floats, genuine: Bools) -> None:

@@ -15,7 +15,9 @@ def cosine(probes: Floats, means: Floats, *_: object) -> Floats:
     probes /= np.where(present.any(axis=1, keepdims=True), lengths + 1e-20, np.nan).astype(probes.dtype)
     if (present == present[:1]).all():  # then the means have the same lengths for every probe
         present = present[:1]
-    return probes @ means.T / (np.sqrt(present @ (means * means).T) + 1e-20)
+    scores = probes @ means.T
+    scores /= np.sqrt(present @ (means * means).T) + 1e-20
+    return scores
 
 
 def squared_distances(probes: Floats, means: Floats) -> Floats:

@@ -33,7 +33,7 @@ class NearestMean:
         for number, fold in enumerate(folds):
             means[number, ..., :classes] = fold.means.transpose(1, 2, 0)
             start[number, :classes][fold.enrolled] = 0
-        self._start = start[fold_of]
+        self._start, self._fold_of = start, fold_of
         self._data = (
             np.where(np.isnan(probes), 0, probes).astype(np.float32, order="C"),
             which,
@@ -56,7 +56,7 @@ class NearestMean:
             columns.levels.astype(np.int64),
             starts.astype(np.int64),
         )
-        return _try_nodes(*self._data, *nodes, self._start.copy(), wrap, by_margin)
+        return _try_nodes(*self._data, *nodes, self._start[self._fold_of], wrap, by_margin)
 
 
 @kernel

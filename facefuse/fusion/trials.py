@@ -15,9 +15,12 @@ import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.features.cross_fitting import aligned
-from facefuse.features.lda import class_means, held_out_scatter
+from facefuse.features.lda import class_means, has_a_value, held_out_scatter
 from facefuse.fusion.matchers import MATCHERS
-from facefuse.metrics.identification import rank_one_rate
+from facefuse.metrics.identification import rank_one_credit
+
+# What holds more scores than this is made again when it is needed, and not kept for the next method.
+MOST_SCORES_KEPT = 100_000
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Trial:
     cohort: Floats | None = None
     # (probes, classes) scores of each set that has a better way to compare scans than the cosine, which they replace.
     own_scores: Mapping[int, Floats] = field(default_factory=dict)
+    # In a fold that enrols only some of the training people: the person of each class, or -1 for an empty class.
+    people: Ints | None = None
 
     @cached_property
     def means(self) -> Floats:
@@ -44,19 +49,29 @@ class Trial:
         """(classes,): which have a gallery."""
         return np.bincount(self.gallery_labels, minlength=self.classes) > 0
 
+    def classes_of(self, people: Ints) -> Ints:
+        """The class of each of these training people, or -1 if they are not enrolled."""
+        enrolled = np.flatnonzero(self.enrolled)
+        owners = enrolled if self.people is None else self.people[enrolled]
+        classes = np.full(max(people.max(initial=0), owners.max(initial=0)) + 1, -1)
+        classes[owners] = enrolled
+        return classes[people]
+
     def only_enrolled(self, scores: Floats) -> Floats:
         """The scores, with NaN for each class that has no gallery."""
         return scores if self.enrolled.all() else np.where(self.enrolled, scores, np.nan)
 
     def match(self, index: int, matcher: str = "cosine") -> Floats:
         """(probes, classes) scores on one set alone; NaN where the probe or the class has nothing of it."""
-        if (index, matcher) not in self._matches:
-            gallery = self.gallery[..., index]
-            scores = MATCHERS[matcher](self.probes[..., index], self.means[..., index], gallery, self.gallery_labels)
-            has_set = np.bincount(self.gallery_labels, ~np.isnan(gallery).all(axis=1), self.classes) > 0
-            scores[:, ~has_set] = np.nan
+        if (index, matcher) in self._matches:
+            return self._matches[index, matcher]
+        gallery = self.gallery[..., index]
+        scores = MATCHERS[matcher](self.probes[..., index], self.means[..., index], gallery, self.gallery_labels)
+        has_set = np.bincount(self.gallery_labels, has_a_value(gallery), self.classes) > 0
+        scores[:, ~has_set] = np.nan
+        if scores.size <= MOST_SCORES_KEPT:
             self._matches[index, matcher] = scores
-        return self._matches[index, matcher]
+        return scores
 
     def among(self, probes: Bools) -> "Trial":
         """The same gallery with only these probes."""
@@ -83,6 +98,18 @@ class Fit(NamedTuple):
     rows: Ints
 
 
+class FoldFit(NamedTuple):
+    """A `Fit` whose features are put together only for the few methods that ask for them."""
+
+    make_features: Callable[[], Floats]
+    rows: Ints
+
+    @property
+    def features(self) -> Floats:
+        """Made anew each time."""
+        return self.make_features()
+
+
 @dataclass
 class Development:
     """Cross-validation on the training scans: trials with known answers.
@@ -93,9 +120,9 @@ class Development:
 
     folds: list[Trial]
     scans: Ints  # the training scan behind each probe, fold after fold
-    scan_labels: Ints  # the class of each training scan
+    scan_labels: Ints  # the person of each training scan
     scan_parts: Ints  # scans of different parts share no session, so one part can test what the others taught
-    fold_fits: list[Fit]
+    fold_fits: Sequence[Fit | FoldFit]
     target: Fit  # the fit in whose components the method will be used
     matchers: tuple[str, ...] = ("cosine",)
 
@@ -112,8 +139,12 @@ class Development:
     @cached_property
     def truth(self) -> Ints:
         """The class of each probe, or -1 if its person is not enrolled in its fold."""
+        return np.concatenate(self._truth_by_fold)
+
+    @cached_property
+    def _truth_by_fold(self) -> list[Ints]:
         people = self.scan_labels[self.scans]
-        return np.where(np.array([fold.enrolled for fold in self.folds])[self.fold_of, people], people, -1)
+        return [fold.classes_of(people[self.fold_of == number]) for number, fold in enumerate(self.folds)]
 
     def scores(self, score: Callable[[Trial], Floats]) -> Floats:
         """Score every fold, and stack the probes."""
@@ -127,8 +158,12 @@ class Development:
     @cached_property
     def accuracies(self) -> Floats:
         """Rank-1 accuracy of each set alone."""
-        scores = (np.concatenate([fold.match(index) for fold in self.folds]) for index in range(self.sets))
-        return np.array([rank_one_rate(matrix, self.genuine) for matrix in scores])
+
+        def accuracy(index: int) -> float:
+            scores = (fold.match(index) for fold in self.folds)
+            return float(np.concatenate([*map(rank_one_credit, scores, self._truth_by_fold)]).mean())
+
+        return np.array([*map(accuracy, range(self.sets))])
 
     @cached_property
     def mated_probes(self) -> Floats:
@@ -138,8 +173,8 @@ class Development:
     @cached_property
     def own_means(self) -> Floats:
         """For each of `mated_probes`, the mean of its own class in its fold."""
-        truth = np.split(self.truth, np.cumsum([len(fold.probes) for fold in self.folds]))
-        return np.concatenate([fold.means[own[own >= 0]] for fold, own in zip(self.folds, truth, strict=False)])
+        truths = zip(self.folds, self._truth_by_fold, strict=True)
+        return np.concatenate([fold.means[own[own >= 0]] for fold, own in truths])
 
     @cached_property
     def traces(self) -> Floats:
@@ -159,10 +194,10 @@ class Development:
         for fit in self.fold_fits:
             scans = np.setdiff1d(np.flatnonzero(waiting), fit.rows)
             shared_rows = np.intersect1d(fit.rows, self.target.rows)
-            waiting[scans] = False
+            waiting[scans], features = False, fit.features
             for index, levels in enumerate(self.present.T):
                 if len(scans) and len(shared_rows) and levels.any():
-                    source, target = fit.features[:, levels, index], self.target.features[:, levels, index]
+                    source, target = features[:, levels, index], self.target.features[:, levels, index]
                     pooled[np.ix_(scans, levels, np.array([index]))] = aligned(source, target, shared_rows)[
                         scans, :, None
                     ]
@@ -170,7 +205,7 @@ class Development:
 
     @property
     def labels(self) -> Ints:
-        """The class of each row of `features`."""
+        """The person of each row of `features`."""
         return self.scan_labels[self._held_out]
 
     def among(self, probes: Bools) -> "Development":
@@ -184,7 +219,8 @@ class Development:
         others = ~np.isin(self.scans, self.scans[self.fold_of == number])
         if not (self.truth[others] >= 0).any():
             others[:] = True
-        return replace(self.among(others), target=self.fold_fits[number])
+        fit = self.fold_fits[number]
+        return replace(self.among(others), target=Fit(fit.features, fit.rows))
 
     def shared(self, compute: Callable[["Development"], Any]) -> Any:
         """`compute(self)`, worked out once for all the methods that ask for it."""

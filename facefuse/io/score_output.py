@@ -38,7 +38,7 @@ def score_file(scores: Floats, probes: Side, models: Side, rows: Ints, columns: 
     shape = len(probes.ids), len(models.ids)
     if len(scores) <= _MOST_ROWS:
         return ".csv", [_csv(scores, probes, models, rows, columns)]
-    if 10 * len(scores) < shape[0] * shape[1]:  # a matrix would be mostly empty
+    if 3 * len(scores) < shape[0] * shape[1]:  # a matrix would be larger
         return _npz({"scores": scores, "rows": rows, "columns": columns}, probes, models)
     matrix, compared = np.full(shape, np.nan, scores.dtype), np.zeros(shape, bool)
     matrix[rows, columns], compared[rows, columns] = scores, True

@@ -34,7 +34,8 @@ def rank_rates(scores: Floats, genuine: Bools, probes: Ints, ranks: int) -> Floa
     return ranking.credit(ranks)[ranking.mated].mean(axis=0)
 
 
-def rank_one_rate(scores: Floats, genuine: Bools) -> float:
-    """The accuracy of a (probes, candidates) matrix."""
-    probes = np.repeat(np.arange(len(scores), dtype=np.int32), scores.shape[1])
-    return float(rank_rates(scores.ravel(), genuine.ravel(), probes, 1)[0])
+def rank_one_credit(scores: Floats, own_columns: Ints) -> Floats:
+    """For each mated probe of a (probes, candidates) matrix, whether it ranks first. The others' column is -1."""
+    own = scores[np.arange(len(scores)), own_columns]
+    ahead, tied = (np.count_nonzero(compare(scores, own[:, None]), axis=1) for compare in (np.greater, np.equal))
+    return rank_credit(own, ahead, np.maximum(tied - 1, 0), 1)[own_columns >= 0, 0]

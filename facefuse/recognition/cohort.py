@@ -70,15 +70,17 @@ class CohortSystem(System):
         """The normalized scores of a fold. Nobody is part of the cohort for their own scans."""
         training, labels = self._training, self._training.known.labels
         fold = training.development_folds[number]
-        rows, people = np.intersect1d(self._rows, fold.fit), np.arange(training.people)
+        rows = np.intersect1d(self._rows, fold.fit)
         of_templates = of_probes = None
         if self._rule != "t":
-            scores = self._raw(method, training.fold_trial(self._channels, number, probes=rows))
-            scores[labels[rows, None] == people] = np.nan
+            trial = training.fold_trial(self._channels, number, probes=rows)
+            scores = self._raw(method, trial)
+            scores[labels[rows, None] == trial.people] = np.nan
             of_templates = Moments.of(scores, axis=0)
         if self._rule != "z":
-            scores = self._raw(method, training.fold_trial(self._channels, number, gallery=self._enrolled(rows)))
-            scores[labels[fold.probes, None] == people] = np.nan
+            trial = training.fold_trial(self._channels, number, gallery=self._enrolled(rows))
+            scores = self._raw(method, trial)
+            scores[labels[fold.probes, None] == trial.people] = np.nan
             of_probes = Moments.of(scores, axis=1)
         return normalized(self._raw(method, development.folds[number]), of_templates, of_probes)
 

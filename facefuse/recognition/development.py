@@ -12,7 +12,7 @@ from facefuse.recognition.training import Training
 
 
 class DevelopmentComparisons:
-    """The truth about development scores, which have a row for each attempt and a column for each training person."""
+    """The truth about development scores, which have a row for each attempt and a column for each class of its fold."""
 
     def __init__(self, training: Training, attempt_sizes: Sequence[int] = (1,)) -> None:
         """An attempt is a few probes of one person whose scores are averaged. Their sizes take these values in turn."""
@@ -24,8 +24,10 @@ class DevelopmentComparisons:
         _, first = np.unique(self._attempts, return_index=True)
         self.probes, self.rounds = scans[first], rounds[first]  # of each attempt's first scan
 
-        enrolled = np.array([fold.sessions > 0 for fold in folds])[fold_of[first]]
-        own = labels[self.probes, None] == np.arange(enrolled.shape[1])
+        self._folds, self._class_people = fold_of[first], training.class_people.astype(np.int32)
+        sessions = np.array([fold.sessions[people] for fold, people in zip(folds, self._class_people, strict=True)])
+        enrolled = ((sessions > 0) & (self._class_people >= 0))[self._folds]
+        own = labels[self.probes, None] == self.candidates()
         self.genuine, self.impostor = own & enrolled, ~own & enrolled
         self._non_mated = self.impostor
         if scenario.gallery_trains and scenario.non_mated_share:
@@ -34,6 +36,10 @@ class DevelopmentComparisons:
             self._non_mated = self.impostor & ~is_mated
             kept = np.where(is_mated, 1 - share, share) / max(share, 1 - share)
             self.impostor = self.impostor & (np.random.default_rng(0).random(own.shape, np.float32) < kept)
+
+    def candidates(self) -> Ints:
+        """The training person with whom each score compares its attempt."""
+        return self._class_people[self._folds]
 
     def by_attempt(self, scores: Floats) -> Floats:
         """From a system's development scores, which have a row for each held-out probe."""

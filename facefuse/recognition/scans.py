@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Bools, Floats
+from facefuse.features.lda import has_a_value
 
 Sets = Mapping[str, Floats]
 
@@ -34,6 +35,4 @@ class Scans:
 
 def has_values(sets: Sets) -> Bools:
     """Which scans have a value in any set."""
-    found = np.any([~np.isnan(data[:, 0]) for data in sets.values()], axis=0)
-    found[~found] = np.any([~np.isnan(data[~found]).all(axis=1) for data in sets.values()], axis=0)
-    return found
+    return np.any([has_a_value(data) for data in sets.values()], axis=0)

@@ -80,7 +80,7 @@ class System:
         return trial.only_enrolled(self.method.score(trial))
 
     def development_scores(self, training: Training) -> Floats:
-        """(held-out probes, training people): the cross-validated scores on which a threshold is set."""
+        """(held-out probes, classes of their fold): the cross-validated scores on which a threshold is set."""
         return self.method.development_scores(self.development(training))
 
     def development(self, training: Training) -> Development:

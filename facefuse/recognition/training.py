@@ -11,12 +11,20 @@ from facefuse.arrays import Bools, Floats, Ints
 from facefuse.errors import FacefuseError
 from facefuse.features.cross_fitting import CrossFit, cross_fit, scaled_to_unit_spread, with_planned_galleries
 from facefuse.features.extractors import TrainingSet
-from facefuse.features.folds import Enrolment, Fold, Scenario, make_folds, session_counts, with_fewer_probes
+from facefuse.features.folds import (
+    Enrolment,
+    Fold,
+    Scenario,
+    make_folds,
+    people_by_class,
+    session_counts,
+    with_fewer_probes,
+)
 from facefuse.features.lda import class_means
 from facefuse.fusion.registry import METHODS
 from facefuse.fusion.sensor import Standardizer
 from facefuse.fusion.specification import FACE_MODEL, SystemSpec, TrainingSettings
-from facefuse.fusion.trials import Development, Fit, Trial
+from facefuse.fusion.trials import MOST_SCORES_KEPT, Development, Fit, FoldFit, Trial
 from facefuse.geometry import hog
 from facefuse.io.archives import Stored
 from facefuse.recognition.channels import (
@@ -33,8 +41,6 @@ from facefuse.recognition.scans import MissingFeatures, Scans, Sets
 Channels = tuple[Channel, ...]
 # On the components beyond their span, the people's means are zero but for rounding, which must decide nothing.
 _ROUNDING = 1e-3
-# A larger cross-validation is dropped when the systems of other channels begin, and made again if it is needed.
-_MOST_COMPARISONS_KEPT = 100_000
 
 
 class TrainingScans(NamedTuple):
@@ -52,13 +58,16 @@ class Training:
         self.scans, self.known, self.scenario, self.settings = Scans(sets), known, scenario, settings
         self.people = len(np.unique(known.labels))
         self.folds = make_folds(*known, scenario) if self.people else []
-        self.development_folds = with_fewer_probes(self.folds, known.labels)
+        self.class_people = people_by_class(self.folds, scenario)
+        self.development_folds = with_fewer_probes(self.folds, known.labels, self.class_people.shape[-1])
         self.untested: Bools = np.ones(len(known.labels), bool)  # the scans that may serve as a cohort
         self._cross_fits: dict[Channel, CrossFit] = {}
         self._standardizers: dict[Channel, tuple[Standardizer, ...]] = {}
         self._training_sets: dict[Channel, TrainingSet] = {}
         self._fold_features: dict[Channel, Floats] = {}
-        self._developments: dict[Channels, Development] = {}
+        # Shared with the copies that `with_missing` makes, each of which has a token of its own.
+        self._developments: dict[tuple[object, Channels], Development] = {}
+        self._token = object()
         self._extractions: dict[Channels, Extraction] = {}
 
     @classmethod
@@ -71,7 +80,7 @@ class Training:
     def with_missing(self, missing: MissingFeatures | None) -> "Training":
         """The same extractors, with training scans that lack some of their features."""
         other = copy.copy(self)
-        other.scans, other._developments, other._extractions = replace(self.scans, missing=missing), {}, {}
+        other.scans, other._token, other._extractions = replace(self.scans, missing=missing), object(), {}
         return other
 
     def for_use(self, scenario: Scenario, settings: TrainingSettings) -> "Training":
@@ -138,42 +147,45 @@ class Training:
 
     def development(self, channels: Channels) -> Development:
         """The cross-validation of these channels together."""
-        if channels not in self._developments:
-            self._developments = {
-                key: kept for key, kept in self._developments.items() if kept.genuine.size <= _MOST_COMPARISONS_KEPT
-            }
+        key = self._token, channels
+        if key not in self._developments:
+            self._make_room(channels)
             labels = self.known.labels
             for channel in set(channels) - self._fold_features.keys():
                 self._fold_features[channel] = with_planned_galleries(self.cross_fit(channel), labels, self.folds)
-            by_fold = stack_channels(channels, [self._fold_features[each] for each in channels], self.scans.missing)
-            trials = []
-            for number, (fold, features) in enumerate(zip(self.development_folds, by_fold, strict=True)):
+            trials, fits, missing = [], [], self.scans.missing
+            for number, fold in enumerate(self.development_folds):
+                by_channel = [self._fold_features[channel][number] for channel in channels]
+                features = stack_channels(channels, by_channel, missing)
                 signs, cohort = self._signs_and_cohort(channels, features, fold.fit)
                 features *= signs
-                trials.append(self._trial(channels, number, fold, features, cohort))
-            self._developments[channels] = Development(
+                fits.append(FoldFit(partial(_signed, channels, by_channel, missing, signs), fold.fit))
+                trials.append(self._trial(channels, number, fold, features, cohort, self.class_people[number]))
+            self._developments[key] = Development(
                 trials,
                 np.concatenate([fold.probes for fold in self.development_folds]),
                 labels,
                 np.unique(self.known.fold_numbers, return_inverse=True)[1],
-                [Fit(features, fold.fit) for fold, features in zip(self.folds, by_fold, strict=True)],
+                fits,
                 Fit(self._final(channels) * self.extraction(channels).signs, np.arange(len(labels))),
                 self.settings.matchers,
             )
-        return self._developments[channels]
+        return self._developments[key]
 
     def fold_trial(
         self, channels: Channels, number: int, gallery: Ints | None = None, probes: Ints | None = None
     ) -> Trial:
         """A fold of `development`, with other training scans in place of its gallery or of its probes."""
         development, fold = self.development(channels), self.development_folds[number]
+        people = self.class_people[number]
         if gallery is not None:
             sessions = session_counts(self.known.labels, self.known.sessions, gallery)
             fold = fold._replace(gallery=gallery, sessions=sessions, planned_sessions=sessions)
+            people = np.r_[np.flatnonzero(sessions), -1]  # with an empty class, in case there is nobody
         if probes is not None:
             fold = fold._replace(probes=probes)
         features, cohort = development.fold_fits[number].features, development.folds[number].cohort
-        return self._trial(channels, number, fold, features, cohort)
+        return self._trial(channels, number, fold, features, cohort, people)
 
     def encoded(self, channels: Channels, rows: Ints) -> Encoded:
         """The templates of some of the training scans."""
@@ -207,6 +219,18 @@ class Training:
                 raise ValueError("the folds differ from the stored features")
         return training
 
+    def _make_room(self, channels: Channels) -> None:
+        """Before a large cross-validation is made, drop the last, and the fits that only its one system needed."""
+        if sum(len(fold.probes) for fold in self.development_folds) * self.class_people.shape[1] <= MOST_SCORES_KEPT:
+            return
+        self._developments.clear()
+        self._fold_features.clear()
+        if len(channels) > 1:  # the single sets come first, and only they share a PCA
+            self._training_sets.clear()
+        for channel in set(self._cross_fits) - set(channels) if self.scans.sets else ():
+            if channel.merged_by or channel.extractor == "pca":
+                del self._cross_fits[channel]
+
     def _fitted(self, channel: Channel) -> FittedChannel:
         fit = self.cross_fit(channel)
         return FittedChannel(channel, self._standardizers[channel], fit.extractor, fit.scale)
@@ -214,17 +238,20 @@ class Training:
     def _final(self, channels: Channels) -> Floats:
         return stack_channels(channels, [self.cross_fit(channel).final for channel in channels], self.scans.missing)
 
-    def _trial(self, channels: Channels, number: int, fold: Fold, features: Floats, cohort: Floats | None) -> Trial:
-        """A fold as a trial, from all the training scans' features under its fit."""
-        labels, own_scores = self.known.labels[fold.gallery], {}
+    def _trial(
+        self, channels: Channels, number: int, fold: Fold, features: Floats, cohort: Floats | None, people: Ints
+    ) -> Trial:
+        """A fold as a trial, from all the training scans' features under its fit. `people` are its classes."""
+        labels, own_scores = people[people >= 0].searchsorted(self.known.labels[fold.gallery]), {}
         for index, fit in enumerate(map(self.cross_fit, channels)):
             if fit.statistics is not None:
-                statistics, enrolled = fit.statistics[number], fold.sessions > 0
-                templates = summed_by_person(statistics[fold.gallery], labels, self.people)[enrolled]
-                templates *= np.maximum(fold.planned_sessions[enrolled] / fold.sessions[enrolled], 1)[:, None]
-                own_scores[index] = np.full((len(fold.probes), self.people), np.nan, np.float32)
+                statistics, enrolled = fit.statistics[number], np.unique(labels)
+                templates = summed_by_person(statistics[fold.gallery], labels, len(people))[enrolled]
+                owners = people[enrolled]
+                templates *= np.maximum(fold.planned_sessions[owners] / fold.sessions[owners], 1)[:, None]
+                own_scores[index] = np.full((len(fold.probes), len(people)), np.nan, np.float32)
                 own_scores[index][:, enrolled] = fit.extractor.compare(statistics[fold.probes], templates)
-        return Trial(features[fold.gallery], labels, self.people, features[fold.probes], cohort, own_scores)
+        return Trial(features[fold.gallery], labels, len(people), features[fold.probes], cohort, own_scores, people)
 
     def _signs_and_cohort(self, channels: Channels, features: Floats, rows: Ints) -> tuple[Floats, Floats | None]:
         """For one fit, from the scans that it learnt from."""
@@ -234,6 +261,10 @@ class Training:
         means = np.nan_to_num(class_means(features[rows], labels, self.people)[np.unique(labels)])
         signs = _agreeing_signs(means, np.array([self.cross_fit(channel).strength for channel in channels]))
         return signs, None if self.scenario.gallery_trains else means * signs
+
+
+def _signed(channels: Channels, features: list[Floats], missing: MissingFeatures | None, signs: Floats) -> Floats:
+    return stack_channels(channels, features, missing) * signs
 
 
 def _agreeing_signs(means: Floats, strengths: Floats) -> Floats:

@@ -45,6 +45,7 @@ class Workers:
 
     def __init__(self, jobs: int | None = None, progress: Progress = no_progress) -> None:
         self.jobs, self.progress = jobs or loky.cpu_count(), progress
+        self.jobs_were_chosen = jobs is not None
         self._executor: Executor | None = None
 
     def __enter__(self) -> Self:

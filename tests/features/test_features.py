@@ -29,7 +29,7 @@ def test_the_axes_do_not_depend_on_the_order_of_the_rows():
 def test_pca_on_a_subset_agrees_with_scikit_learn(shape):
     data = np.random.default_rng(0).normal(size=shape) * 0.9 ** np.arange(shape[1])
     rows = np.arange(5, len(data))
-    ours = Components(data).fit(rows, 6).points
+    ours = Components(data).fit(rows, 6).points()
     np.testing.assert_allclose(
         np.abs(ours), np.abs(PCA(6, svd_solver="full").fit(data[rows]).transform(data)), atol=1e-5
     )
