@@ -36,6 +36,7 @@ def match(
     """
     from facefuse.cli.terminal import print_json, printable
     from facefuse.config.layers import Change
+    from facefuse.config.systems import refuse_cohort
     from facefuse.faces.detection import OK
     from facefuse.faces.processing import announce_compiling
     from facefuse.recognition.model import Model
@@ -43,6 +44,7 @@ def match(
 
     options = common()
     config = options.load(changes=[Change("model", str(model_path), "--model")] if model_path else [])
+    refuse_cohort(config)
     model = Model.load(config.model) if config.model else Model.built_in()
     model.check_usable_on_scans()
     sources = with_pictures([scan, *others], model.config, **pictures)
