@@ -18,9 +18,8 @@ def read_npz(path: Path, is_wanted: Callable[[str], bool] = lambda _: True) -> d
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check(sum(member.file_size for member in archive.infolist()), limits.TABLE_BYTES, "bytes")
-            # Reading a member whole makes zipfile check its CRC.
             return {
-                name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
+                name.removesuffix(".npy"): _read_member(archive, name)
                 for name in archive.namelist()
                 if is_wanted(name.removesuffix(".npy"))
             }
@@ -28,6 +27,13 @@ def read_npz(path: Path, is_wanted: Callable[[str], bool] = lambda _: True) -> d
         raise FacefuseError(f"Cannot read {path}: {error.strerror}.") from error
     except Exception as error:  # zipfile, zlib and NumPy each raise their own
         raise FacefuseError(f"{path} is damaged, or is not an archive of plain arrays ({error}).") from error
+
+
+def _read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        member.read()  # zipfile checks the CRC at the end
+    return array
 
 
 def npz_bytes(arrays: Mapping[str, Any]) -> bytes:

@@ -32,10 +32,13 @@ class EnrolledScans:
         templates = None
         if stored["features"] is not None:
             templates = Encoded(stored["features"], {int(index): rows for index, rows in stored["statistics"].items()})
+        codes = stored["noise_codes"]
+        if isinstance(codes, np.ndarray):
+            codes = [text.decode().split() for text in codes.tolist()]
         scans = cls(
             stored["subjects"],
             stored["signatures"],
-            stored["noise_codes"],
+            codes,
             stored["sets"],
             templates,
             stored.get("confirming"),
@@ -53,7 +56,7 @@ class EnrolledScans:
         return {
             "subjects": self.subjects,
             "signatures": self.signatures,
-            "noise_codes": self.noise_codes,
+            "noise_codes": np.array([" ".join(codes) for codes in self.noise_codes], np.bytes_),
             "sets": self.sets,
             "features": features,
             "statistics": statistics,

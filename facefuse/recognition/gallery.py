@@ -102,11 +102,11 @@ class Gallery:
     def load(cls, path: str | Path, read_only: bool = False) -> "Gallery":
         """Read a gallery file. The plug-ins that it was made with must have been added.
 
-        `read_only` is quicker for a large gallery that learns its own model, but then it cannot be changed.
+        `read_only` opens a large gallery sooner, and forbids any change to it.
         """
         path = Path(path)
         digest = digest_of(path)
-        with reading_gallery(path, with_raw_sets=not read_only) as stored:
+        with reading_gallery(path, read_only) as stored:
             check_present(stored["plug_ins"], str(path))
             return cls(
                 build_config(stored["settings"], str(path)),

@@ -9,22 +9,26 @@ import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from facefuse.errors import FacefuseError
+from facefuse.io import limits
 from facefuse.io.archives import GALLERY, Stored, name_in
 from facefuse.io.atomic import TEMPORARY, write_atomic
 from facefuse.runtime.locks import changing
 
 
 @contextmanager
-def reading_gallery(path: Path, with_raw_sets: bool) -> Iterator[Stored]:
-    """The contents in the newest format. The raw sets are most of a file, and can be left out once it has a model."""
-    skipped = []
-    if not with_raw_sets:
+def reading_gallery(path: Path, read_only: bool) -> Iterator[Stored]:
+    """The contents in the newest format. To be only asked, a gallery with a model needs no raw sets or noise codes."""
+    unneeded = []
+    if read_only:
         with GALLERY.reading(path, with_arrays=False) as (outline, _):
             if outline.get("model"):
-                skipped = [*map(name_in, outline["scans"]["sets"].values())]
-    with GALLERY.reading(path, skipped=skipped) as (stored, arrays):
-        if skipped:
-            stored["scans"]["sets"] = {}
+                unneeded = [*outline["scans"]["sets"].values(), outline["scans"]["noise_codes"]]
+    with GALLERY.reading(path, skipped=[name_in(each) for each in unneeded if isinstance(each, dict)]) as (
+        stored,
+        arrays,
+    ):
+        if unneeded:
+            stored["scans"] |= {"sets": {}, "noise_codes": [[]] * len(stored["scans"]["subjects"])}
         yield _in_newest_format(stored, arrays)
 
 
@@ -47,6 +51,11 @@ def _in_newest_format(stored: Stored, arrays: dict[str, np.ndarray]) -> Stored:
 def write_gallery(path: Path, stored: Stored, expected_digest: str | None) -> None:
     """Replace the file, unless it is no longer the one with this digest; or write a new one."""
     data = GALLERY.to_bytes(stored)
+    if len(data) > limits.TABLE_BYTES:
+        raise FacefuseError(
+            f"{path} would grow beyond the {limits.TABLE_BYTES:,} bytes that can be read, so nothing was saved. "
+            "A gallery that learns its own model keeps every image. One made with --model keeps only templates."
+        )
     with changing(path):
         if digest_of(path) != expected_digest:
             raise FacefuseError(
