@@ -42,6 +42,9 @@ def with_pictures(scans: Sequence[Path], config: "Config", **pictures: Sequence[
                 "--%s is ignored, since the model was not learnt from such pictures. Learn one with -c rgbd.", kind
             )
         for index, name in enumerate(names):
-            if name != _NONE:
-                sources[index] = sources[index]._replace(**{kind: Path(name)})  # type: ignore[arg-type]
+            if name == _NONE:
+                continue
+            if not Path(name).is_file():
+                raise click.UsageError(f"--{kind}: there is no file {name}. Name a picture, or {_NONE} for none.")
+            sources[index] = sources[index]._replace(**{kind: Path(name)})  # type: ignore[arg-type]
     return sources

@@ -16,7 +16,8 @@ from facefuse.recognition.development import DevelopmentComparisons
 from facefuse.recognition.system import System, Templates
 from facefuse.recognition.training import Training
 
-_MOST_GAIN, _MOST_GAIN_WITH_PICTURES = 1.0, 4.0
+# Pictures of one room, or from another camera, make strangers alike too, so they may not add much more.
+_MOST_GAIN, _MOST_GAIN_WITH_PICTURES = 1.0, 2.5
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,14 @@ import pandas as pd
 import pytest
 import trimesh
 
-from facefuse import Gallery
+from facefuse import Gallery, load_face
 from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.errors import FacefuseError
 from facefuse.geometry.images import IMAGE_KINDS
+from facefuse.io import limits
 from facefuse.io.atomic import TEMPORARY
 from facefuse.io.meshes import ply_bytes
+from facefuse.recognition import own_model
 from facefuse.recognition.training import Training
 from facefuse.runtime.locks import changing
 from tests.support import cli, json_lines, refusal, start
@@ -259,5 +262,44 @@ def test_a_gallery_that_learns_a_fixed_rule_from_its_own_people_names_them():
     cli("synth", "forty", "--subjects", 40, "--samples", 4)
     cli("enroll", "-g", "g", "-i", "forty", "--set", "face_model=false", "--set", "methods=[best=score-sum]")
     lines = json_lines("identify", "-g", "g", *(new_scan(subject, 10) for subject in range(60)))
-    assert sum(line["subject"] == f"synthetic{subject:03d}" for subject, line in enumerate(lines[:40])) >= 12
+    assert sum(line["subject"] == f"synthetic{subject:03d}" for subject, line in enumerate(lines[:40])) >= 20
     assert all(line["subject"] is None for line in lines[40:])
+
+
+def test_relearning_is_refused_where_there_is_nothing_to_learn_from(gallery):
+    before = gallery.read_bytes()
+    assert "built-in face model, and keeps no images" in refusal("enroll", "-g", gallery, "--relearn")
+    assert gallery.read_bytes() == before
+
+
+def test_a_read_only_gallery_gives_the_same_answers_and_cannot_lose_its_images():
+    path = shutil.copy(Path(__file__).with_name("format-2-own-model.gallery"), "g")
+    whole, read_only = Gallery.load(path), Gallery.load(path, read_only=True)
+    assert read_only.identify(new_scan(2, 5)) == whole.identify("2-5.ply") and not read_only.scans.sets
+    with pytest.raises(FacefuseError, match="read_only"):
+        read_only.save(path)
+
+
+def test_a_gallery_that_could_not_be_read_again_is_not_saved(gallery, monkeypatch):
+    before = gallery.read_bytes()
+    monkeypatch.setattr(limits, "TABLE_BYTES", len(before))
+    assert "nothing was saved" in refusal("enroll", "-g", gallery, "--subject", "new", new_scan(30, 0))
+    assert gallery.read_bytes() == before
+
+
+def test_a_large_gallery_learns_from_the_people_with_the_most_scans(monkeypatch):
+    monkeypatch.setattr(own_model, "_MOST_PEOPLE", 5)
+    gallery = Gallery.load(Path(__file__).with_name("format-2-own-model.gallery"))
+    gallery = replace(gallery, scans=gallery.scans.among(range(1, 18))).relearnt()
+    first, *others = gallery.people
+    assert gallery.learnt_from == others and gallery.remove([first]).model is gallery.model
+
+
+def test_strangers_from_another_sensor_do_not_pass_for_the_people_enrolled_from_it(outside):
+    path, scans = shutil.copy(Path(__file__).with_name("format-1.gallery"), "g"), outside / "rap3df-v1"
+    cli("enroll", "-g", path, "--subject", "real", scans / "p00/0_front.png", "--set", "dataset.depth.fx=365")
+    gallery = Gallery.load(path)
+    unconfirmed = replace(gallery, scans=replace(gallery.scans, confirming=None))
+    strangers = [load_face(scans / f"p0{person}/0_front.png", {"dataset.depth.fx": 365}) for person in range(1, 7)]
+    assert sum(unconfirmed.verify("real", face, far=0.1).subject is not None for face in strangers) >= 3
+    assert not any(gallery.verify("real", face, far=0.1).subject for face in strangers)
