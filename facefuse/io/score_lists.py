@@ -52,6 +52,8 @@ def read_list(table: Table, options: ScoreOptions) -> Comparisons:
     elif not options.needs_labels:
         if pair is None and probe is not None and claimed is not None:
             pair = Identities(probe, claimed)
+        if pair and len(empty := rows.frame.index[(pair.probe == "") | (pair.model == "")]):
+            raise table.error(empty[0], "an id is empty. Give it, or remove the row.")
         return Comparisons.unlabelled(name, scores, pair)
     else:
         raise FacefuseError(

@@ -92,6 +92,11 @@ def test_scores_with_no_labels_get_scores_and_decisions(layout):
     assert not Path("out/results.csv").exists()
 
 
+def test_a_row_of_totals_is_not_a_comparison():
+    Path("face-new.csv").write_text("model,probe,score\nm1,q1,0.5\nm2,q1,0.2\nTotal,,0.7\n")
+    assert "line 4: an id is empty" in apply("face-new.csv", "iris-test.csv", run=refusal)
+
+
 def test_files_in_another_order_are_known_by_their_names_or_refused():
     apply("iris-test.csv", "face-test.csv")
     assert fused("out") == fused("trained")
