@@ -16,6 +16,7 @@ from facefuse.config.systems import MEAN
 from facefuse.errors import FacefuseError
 from facefuse.experiment.experiment import ratio_folder
 from facefuse.experiment.repeats import Ratio
+from facefuse.fusion.registry import METHODS
 from facefuse.io.cells import clean_text
 from facefuse.io.comparisons import Comparisons, ScoreOptions
 from facefuse.io.journal import read_journal
@@ -119,7 +120,10 @@ class Point:
         """What the run is about, whatever its results: `best`, or its config's last method, or its reference."""
         rows = self.at(self.ratios[0])
         listed = [str(method).partition("=")[0] for method in np.ravel(self.settings.get("methods", "score-sum"))]
-        wanted = ["best", *reversed(listed), self.settings.get("report.reference"), *reversed(rows.index)]
+        fusions = [name for name in rows.index if name in METHODS]  # `--method` may have chosen others than the config
+        # An experiment starts with its single sets, and `fuse-scores` with systems whose scores it does not keep.
+        last_resort = rows.index[0 if self.settings else -1]
+        wanted = ["best", *reversed(listed), *reversed(fusions), self.settings.get("report.reference"), last_resort]
         present = [name for name in wanted if name in rows.index]
         return str(next((name for name in present if not np.isnan(rows.loc[name, "eer"])), present[0]))
 

@@ -48,7 +48,11 @@ class RunComparison:
             [key, *("" if value is None else setting_text(value) for value in values)]
             for key, values in differing_settings(self.points).items()
         ]
-        caption = "An empty cell is a setting that the run does not have." if rows else "The runs differ in no setting."
+        caption = (
+            "From each run's config.yaml, and empty where a run has no value."
+            if rows
+            else "The runs differ in no setting."
+        )
         if fused := [point.name for point in self.points if not point.settings]:
             caption = f"Folders of fuse-scores keep no settings: {', '.join(fused)}."
         header = ["setting", *(point.name for point in self.points)]

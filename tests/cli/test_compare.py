@@ -25,7 +25,7 @@ def finished(tmp_path_factory):
         write_tables(sets, labels, "methods: [concat]\nmissing.fractions: []\ncache: cache\nscores: all\n")
         cli("evaluate", "-o", "base")
         cli("evaluate", "-o", "few", "--set", "extract.components=2", "--set", "methods=[sum, concat]")
-        cli("evaluate", "-o", "first", "--set", "scores=first", "--set", "methods=[sum]")
+        cli("evaluate", "-o", "first", "--set", "scores=first", "--method", "sum")
         cli("evaluate", "-o", "sweep", "--set", "sweep.extract.components=[2, 5]")
         cli("evaluate", "-o", "seed", "--set", "protocol.seed=1")
         write_tables(sets, np.roll(labels, 8), "methods: [concat]\nmissing.fractions: []\ncache: cache\n")
