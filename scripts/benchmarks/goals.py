@@ -53,13 +53,13 @@ def gallery(bench):
     """
     few, scan = bench.new_path(), bench.scans[0]
     cli("enroll", "-g", few, "-i", bench.first_people(bench.data, 3))
-    cli("identify", "-g", few, scan)
     enrolled = facefuse.Gallery.load(few)
     for people, scans_each in (bench.size(380, 10), 10), (bench.size(10_000, 100), 1):
         numbers, path = np.arange(people * scans_each), bench.new_path()
         copies = enrolled.scans.among(numbers % len(enrolled.scans.subjects))
         copies = replace(copies, subjects=[f"p{number // scans_each:05d}" for number in numbers])
         replace(enrolled, scans=copies, source_digest=None).save(path)
+        cli("identify", "-g", path, scan)  # compiles the kernels for this kind of gallery
         identified, inspected = bench.turns(partial(cli, "identify", "-g", path, scan), partial(cli, "inspect", scan))
         yield Goal(
             f"`identify` in a gallery of {people:,} people and {len(numbers):,} scans, whole command",
@@ -83,16 +83,11 @@ def gallery(bench):
 def memory(bench):
     """The memory of `evaluate` on 2,000 people's feature tables, with all pairs and with listed ones."""
     people, pairs = bench.size(2000, 40), bench.size(6000, 100)
-    config = bench.tables(people, 8, settings="protocol.repeats: 2")
-    yield Goal(f"`evaluate` on {people:,} people's feature tables", _peak(bench, config), "under 1 GB")
-
-    # Half of the pairs are genuine. Each has a probe of its own, and each person's first scan is the reference.
-    rng = np.random.default_rng(SEED)
-    probes = rng.choice(np.flatnonzero(np.arange(8 * people) % 8), pairs, replace=False)
-    claimed = (probes // 8 + np.arange(pairs) % 2 * rng.integers(1, people, pairs)) % people
-    config = bench.tables(people, 8, settings="protocol.pairs: pairs.csv")
-    listed = pd.DataFrame({"probe": probes, "gallery": 8 * claimed}).map("x{}".format)
-    listed.to_csv(config.with_name("pairs.csv"), index=False)
+    two_splits = partial(bench.tables, scans_each=8, settings="protocol.repeats: 2")
+    for config in two_splits(20), _listed_pairs(bench, 20, 100):
+        bench.fresh("evaluate", "-c", config)  # compiling takes memory too
+    yield Goal(f"`evaluate` on {people:,} people's feature tables", _peak(bench, two_splits(people)), "under 1 GB")
+    config = _listed_pairs(bench, people, pairs)
     yield Goal(f"{pairs:,} listed pairs among {people:,} people", _peak(bench, config), "under 400 MB")
 
 
@@ -123,3 +118,14 @@ def _lead(ours, theirs):
 def _peak(bench, config):
     cost = bench.fresh("evaluate", "-c", config, with_memory=True)
     return f"{cost.megabytes:,.0f} MB, in {duration(cost.seconds)}"
+
+
+def _listed_pairs(bench, people, pairs):
+    """The config of tables with a list of pairs, of which half are genuine. A person's first scan is the reference."""
+    rng = np.random.default_rng(SEED)
+    probes = rng.choice(np.flatnonzero(np.arange(8 * people) % 8), pairs, replace=False)
+    claimed = (probes // 8 + np.arange(pairs) % 2 * rng.integers(1, people, pairs)) % people
+    config = bench.tables(people, 8, settings="protocol.pairs: pairs.csv")
+    listed = pd.DataFrame({"probe": probes, "gallery": 8 * claimed}).map("x{}".format)
+    listed.to_csv(config.with_name("pairs.csv"), index=False)
+    return config

@@ -26,7 +26,7 @@ class Bench:
 
     def warm_up(self):
         """Compile the kernels of an experiment, so that no part pays for that."""
-        cli("run", "-c", "quick", "--set", "dataset.synthetic.subjects=5", "-o", self.new_path())
+        self.fresh("run", "-c", "quick", "-i", self.synthetic(5, 10))
 
     def size(self, usual, tiny):
         """One of two sizes, by `--tiny`."""
