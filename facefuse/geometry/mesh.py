@@ -105,7 +105,7 @@ def _mark_among(triangles: Ints, chosen: Bools, among: Bools) -> None:
     assert triangles.shape[1] == 3
     for t in range(len(triangles)):
         a, b, c = corners_of(triangles, t)
-        among[t] = chosen[a] & chosen[b] & chosen[c]
+        among[t] = chosen[a] and chosen[b] and chosen[c]
 
 
 @kernel

@@ -22,8 +22,8 @@ def smooth_depth(depth: Floats, pixel_mm: Floats | float) -> Floats:
 def triangulate_grid(points: Floats) -> Mesh:
     """Join the neighbours in a (rows, columns, 3) range image, but not across jumps. NaN is no reading."""
     rows, columns, _ = points.shape
-    across = np.diff(points[:: rows // 100 + 1, :, :2], axis=1)
-    spacing = np.hypot(across[..., 0], across[..., 1])
+    some_rows = points[:: rows // 100 + 1]
+    spacing = np.sqrt(np.square(np.diff(some_rows[..., 0])) + np.square(np.diff(some_rows[..., 1])))
     spacing = spacing[spacing > 0]
     limit = _JUMP * float(np.median(spacing)) if len(spacing) else 0.0
     vertices = np.ascontiguousarray(points.reshape(-1, 3), np.float64)

@@ -1,5 +1,7 @@
 """The places on a surface where the tip of a nose might be. Each function gives them likeliest first."""
 
+from functools import cached_property
+
 import numpy as np
 
 from facefuse.arrays import Floats
@@ -28,6 +30,11 @@ class Noses:
 
     def most_alike(self, count: int) -> Floats:
         """The points that stand out as much as a nose does. Fingers, ears and a rough wall stand out more."""
+        return _apart(*self._likeness, count)
+
+    @cached_property
+    def _likeness(self) -> tuple[Floats, Floats]:
+        """The points that stand out at all, and how like a nose each is."""
         high = np.flatnonzero(self._height > 3.5)
         points = self._patches.points[high]
         cheeks = surroundings(self._patches, points, _CHEEKS_MM)
@@ -39,7 +46,7 @@ class Noses:
         )
         unlike = sum(np.square((values - mean) / spread) for values, (mean, spread) in measures)
         askew = 1 - np.einsum("ij,ij->i", self._around.normals[high], cheeks.normals)
-        return _apart(points, -unlike - 30 * askew, count)
+        return points, -unlike - 30 * askew
 
     def on_outline(self, side: int, count: int) -> Floats:
         """The points that jut out to the left (-1) or right (1), as a nose does in profile."""
@@ -62,5 +69,5 @@ def _apart(points: Floats, merits: Floats, count: int) -> Floats:
     while len(points) and len(chosen) < count:
         chosen.append(points[0])
         offsets = points - points[0]
-        points = points[np.einsum("ij,ij->i", offsets, offsets) > _APART_MM**2]
+        points = points.compress(np.einsum("ij,ij->i", offsets, offsets) > _APART_MM**2, axis=0)
     return np.reshape(chosen, (-1, 3))

@@ -43,7 +43,10 @@ class Sweep:
 
     def search(self, any_scale: bool) -> Fit | None:
         """The best fit, with the size of the face, or None if nothing is enough like a face."""
-        self._upright(self._view(scale, 0) for scale in self._still_possible())
+        if len(self._sides) == len(self._scales) == 1:
+            self._before_the_background()
+        if self._best is None:
+            self._upright(self._view(scale, 0) for scale in self._still_possible())
         if self._rank <= SURE:
             self._turned(self._still_possible(), _FIRST, _TURNED)
         if any_scale and self._is_weak():
@@ -79,6 +82,14 @@ class Sweep:
         for scale in self._scales:
             if self._best is None or self._is_weak() or scale == self._best[0].scale:
                 yield scale
+
+    def _before_the_background(self) -> None:
+        """A clear face in the front of a room spares sampling the rest of it."""
+        view = View.of_front(self._scan, self._scales[0])
+        if view:
+            self._consider(
+                next((fit for fit in islice(view.upright(), 2) if fit and fit.score > _CLEAR), None), view, 0
+            )
 
     def _upright(self, views: Iterable[View], handicap: float = 0) -> None:
         for view in views:

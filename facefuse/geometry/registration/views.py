@@ -22,6 +22,7 @@ SURE = 0.32
 SIDES = (turn(), turn(180), turn(0, -90), turn(0, 90), turn(90), turn(-90))
 # With more patches than this, most of the scan is a room or a body.
 _SCENE, _FOREGROUND = 8000, 4000
+_FRONT_MM, _BACKGROUND_VERTICES = 250.0, 50_000
 _HEAD_ON_MM, _PIXEL_MM = 150.0, 3.0
 _UPRIGHT = np.array([turn(yaw, pitch) for yaw in (0, -35, 35, -70, 70) for pitch in (0, -32, 32)])
 _PROFILES = {side: np.array([turn(side * 80, pitch) for pitch in (0, -25, 25)]) for side in (-1, 1)}
@@ -73,6 +74,19 @@ class View:
         vertices = scan.vertices if scale == 1 and side == 0 else scan.vertices @ (scale * SIDES[side].T)
         mesh = Mesh(vertices, scan.triangles) if len(scan.triangles) else triangulate_cloud(_thinned(vertices))
         return cls(sample(mesh, 7.0), scale, SIDES[side])
+
+    @classmethod
+    def of_front(cls, scan: Mesh, scale: float) -> "View | None":
+        """Only what lies near the foremost part of a mesh; None unless that leaves out a large background."""
+        if len(scan.vertices) < _BACKGROUND_VERTICES or not len(scan.triangles):
+            return None
+        depths = scan.vertices[:, 2]
+        some = np.sort(depths[:: len(depths) // 2000 | 1])
+        in_front = depths > some[-len(some) // 200] - _FRONT_MM / scale  # a few stray points do not count
+        if np.count_nonzero(~in_front) < _BACKGROUND_VERTICES:
+            return None
+        front = scan.triangles.compress(triangles_among(scan.triangles, in_front), axis=0)
+        return cls.of(Mesh(scan.vertices, front), scale, 0).foreground if len(front) else None
 
     @classmethod
     def head_on(cls, scan: Mesh, fit: Fit) -> "View":
