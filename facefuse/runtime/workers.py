@@ -1,6 +1,5 @@
 """Where tasks run: in this process, on this machine's cores, or on a Dask cluster."""
 
-import gc
 import importlib
 import math
 import os
@@ -93,8 +92,8 @@ class Workers:
                 self.jobs - 1, initializer=_start_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
             )
             with _ctrl_c_held_back():  # the first task starts the processes
-                return self._executor.submit(_run_in_worker, task)
-        return self._executor.submit(_run_in_worker, task)
+                return self._executor.submit(run_task, task)
+        return self._executor.submit(run_task, task)
 
     def check(self) -> None:
         """Called whenever no task has finished for a while."""
@@ -163,18 +162,6 @@ def _run_batch(tasks: list[tuple[int, Callable[[], T]]]) -> list[tuple[int, T]]:
 def _import_all(modules: Iterable[str]) -> None:
     for name in modules:
         importlib.import_module(name)
-
-
-def _run_in_worker(task: Callable[[], T]) -> T:
-    result = run_task(task)
-    _freeze_libraries()
-    return result
-
-
-@cache
-def _freeze_libraries() -> None:
-    """loky collects garbage between tasks, and need not search all that the first task loaded."""
-    gc.freeze()
 
 
 @cache
