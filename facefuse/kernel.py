@@ -16,7 +16,9 @@ from numba.extending import register_jitable
 from facefuse.versions import source_files, source_hash
 
 # Fast arithmetic, but without the promise that no value is NaN or infinite, which marks missing data here.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}}
+_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+# No C code calls a kernel, and a wrapper for that would add a tenth to the compiling.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 # A loop of a multiple of this many steps works on whole vectors, with no slow remainder.
 LANES = 16
 
