@@ -1,3 +1,5 @@
+from unittest.mock import Mock, patch
+
 import numpy as np
 import pytest
 import trimesh
@@ -8,6 +10,8 @@ from facefuse.geometry import template
 from facefuse.geometry.mesh import Mesh, weld
 from facefuse.geometry.registration import icp, patches
 from facefuse.geometry.registration.search import crop, find_face
+from facefuse.geometry.registration.sweep import Sweep
+from facefuse.geometry.registration.views import Fit, View
 from facefuse.geometry.rotations import rotation_vector, turn
 from facefuse.geometry.template import mean_mesh
 from facefuse.geometry.triangulate import triangulate_grid
@@ -54,6 +58,25 @@ def test_clutter_changes_nothing(nose):
     fragment = trimesh.creation.icosphere(2, 8).apply_translation([150, 60, -600])
     scene = trimesh.util.concatenate([trimesh.Trimesh(*HEAD), trimesh.Trimesh(*wall), shoulders, fragment])
     assert np.linalg.norm(find_face(weld(scene.vertices, scene.faces)).nose - nose) < 1
+
+
+@pytest.mark.parametrize("with_desk", [False, True])
+def test_a_face_in_a_room_is_found_in_front_or_further_back(nose, with_desk):
+    y, x = np.mgrid[500:-500:-4, -500:500:4]
+    depth = np.where(with_desk & (y < -400), nose[2] + 400, nose[2] - 500)
+    room = triangulate_grid(np.dstack([x, y, depth]))
+    scene = weld(np.r_[HEAD.vertices, room.vertices], np.r_[HEAD.triangles, room.triangles + len(HEAD.vertices)])
+    assert np.linalg.norm(find_face(scene, from_front=True).nose - nose) < 0.1
+
+
+@pytest.mark.parametrize(("shift_mm", "wins"), [(5, True), (60, False)])
+def test_a_better_fit_is_not_taken_for_luck_if_it_is_to_the_same_face(shift_mm, wins):
+    first = Fit(1.0, np.eye(3), np.zeros(3), 1.0, 0.185)
+    better = Fit(1.0, turn(12), np.array([shift_mm, 0, 0]), 0.84, 0.26)
+    view = Mock(is_scene=False, upright=lambda: [first], any_way_up=lambda _: better, resized=lambda _: None)
+    view.configure_mock(foreground=view, rolled=lambda _: view, coverage=lambda *_: 1, side_shown=lambda _: 0)
+    with patch.object(View, "of", return_value=view):
+        assert Sweep(HEAD, (1.0,), from_front=True).search(any_scale=False) is (better if wins else first)
 
 
 def _field(depth):

@@ -87,9 +87,8 @@ class Sweep:
         """A clear face in the front of a room spares sampling the rest of it."""
         view = View.of_front(self._scan, self._scales[0])
         if view:
-            self._consider(
-                next((fit for fit in islice(view.upright(), 2) if fit and fit.score > _CLEAR), None), view, 0
-            )
+            clear = (fit for fit in islice(view.upright(), 2) if fit and fit.score > _CLEAR)
+            self._consider(next(clear, None), view, 0)
 
     def _upright(self, views: Iterable[View], handicap: float = 0) -> None:
         for view in views:
