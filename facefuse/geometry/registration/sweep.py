@@ -127,7 +127,7 @@ class Sweep:
             better = head_on.resized(fit)
             if better and better.score > SURE:
                 fit, view = better, head_on
-        if self._best and fit.score > _LIKELY and fit.agrees_with(self._best[0]):
+        if self._best and self._is_weak() and fit.score > _LIKELY and fit.agrees_with(self._best[0]):
             # A better fit to the same face is no luckier than the first.
             handicap = min(handicap, self._best[0].score - self._rank)
         rank = fit.score if fit.score > SURE else fit.score - handicap
