@@ -53,7 +53,7 @@ _SLANT = 0.4
 _BIAS_DOUBT = 0.5
 # The usual strength of an expression weighs as much as this many measured coefficients.
 _STRENGTH_PRIOR = 1.0
-_SOFT_PARTS = (slice(IDENTITY, IDENTITY + EXPRESSION), slice(IDENTITY + EXPRESSION, IDENTITY + EXPRESSION + TISSUE))
+_SOFT_PARTS = (slice(0, EXPRESSION), slice(EXPRESSION, EXPRESSION + TISSUE))  # of those after identity
 
 
 class Capture(NamedTuple):
@@ -150,14 +150,14 @@ def fit_head(capture: Capture, head: HeadModel) -> HeadFit | None:
         information, pull = _normal_equations(head, residuals.among(np.s_[::stride]), bias_mm, size_doubt)
         pull = stride * (pull + information @ coefficients)
         coefficients, root = _solved(stride * information, prior, pull, IDENTITY)
-        prior = _strengths(coefficients, np.pad(np.square(root).sum(axis=0), (IDENTITY, 0)), prior)
+        prior[IDENTITY:] = _strengths(coefficients[IDENTITY:], np.square(root).sum(axis=0), prior[IDENTITY:])
         about_x, about_y, about_z = np.degrees(_TURN_RADIANS * coefficients[-3:])
         shift += _SHIFT_MM * rotation @ coefficients[-6:-3]
         rotation = rotation @ turn(about_y, about_x, about_z).astype(np.float32)
         coefficients[-6:] = 0
 
     def posterior(information: Floats, pull: Floats) -> Posterior:
-        # In reverse, identity comes last.
+        # In reverse, identity comes last, and only its corner has to be inverted.
         pull = pull + information @ coefficients
         mean, root = _solved(information[::-1, ::-1], prior[::-1], pull[::-1], len(prior) - IDENTITY)
         return Posterior(mean[::-1][HEAD], (root.T @ root)[::-1, ::-1].copy())

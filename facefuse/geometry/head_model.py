@@ -59,10 +59,12 @@ def built_in_head() -> HeadModel:
 
 def surface_normals(points: Floats, neighbours: Ints) -> Floats:
     """(3, points) outward unit normals of a head."""
-    (a, b, c), (x, y, z) = (
-        [axis.take(ahead) - axis.take(behind) for axis in points] for ahead, behind in (neighbours[:2], neighbours[2:])
+    right, left, above, below = neighbours
+    across_x, across_y, across_z = (axis.take(right) - axis.take(left) for axis in points)
+    up_x, up_y, up_z = (axis.take(above) - axis.take(below) for axis in points)
+    normals = np.array(
+        [across_y * up_z - across_z * up_y, across_z * up_x - across_x * up_z, across_x * up_y - across_y * up_x]
     )
-    normals = np.array([b * z - c * y, c * x - a * z, a * y - b * x])
     return normals / (np.linalg.norm(normals, axis=0) + 1e-9)
 
 

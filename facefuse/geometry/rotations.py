@@ -1,4 +1,4 @@
-"""Rotation matrices. SciPy has these too, but importing it costs each worker more than ten scans do."""
+"""Rotation matrices. SciPy has these too, but importing them would slow a short command by a sixth."""
 
 import numpy as np
 
