@@ -17,8 +17,6 @@ from facefuse.report.run_curves import curve_plots
 from facefuse.report.table_files import Table
 from facefuse.report.templates import fill_template
 
-_MOST_CURVES = 10
-
 
 class RunComparison:
     """What the page and the terminal show: intact scans, at the largest ratio of all the runs, or else of each."""
@@ -105,7 +103,8 @@ class RunComparison:
             "(Bonferroni). A star marks one that excludes zero. A lead is positive in rank-1 and negative in EER."
         )
         header = ["method", "run", "rank-1", "EER"]
-        return Table("differences", f"Paired differences{self._at}", caption, header, rows, frame, text_columns=2)
+        data = self.differences.loc[frame.index]
+        return Table("differences", f"Paired differences{self._at}", caption, header, rows, data, text_columns=2)
 
     def files(self) -> dict[str, bytes]:
         """Every file of the output folder by its name, with the page last."""
@@ -129,10 +128,10 @@ class RunComparison:
         return files | {"compare.html": page.encode(errors="replace")}
 
     def _drawn(self) -> list[Row]:
-        """Each run's main method and, as far as there is room, the same methods in the other runs."""
+        """Each run's main method and then the same methods in the other runs."""
         mains = {point.main_method for point in self.points}
         rows = [row for row in self.rows if row.method in mains and row.score_files]
-        return sorted(rows, key=lambda row: row.method != row.point.main_method)[:_MOST_CURVES]
+        return sorted(rows, key=lambda row: row.method != row.point.main_method)
 
     def _run_label(self, row: Row) -> str:
         return row.point.name if self._has_one_ratio else _with_ratio(row.point.name, row.ratio)

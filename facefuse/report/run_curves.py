@@ -17,6 +17,7 @@ from facefuse.report.chart_drawing import by_number, error_curves
 from facefuse.report.score_plots import distinct_looks
 
 _POINTS = 200
+_MOST_CURVES = 10
 _LONGEST_LABEL = 28
 
 
@@ -31,11 +32,14 @@ class _Curves(NamedTuple):
 
 
 def curve_plots(rows: Sequence[Row], run_label: Callable[[Row], str]) -> list[Plot]:
-    """The DET and CMC curves of these methods, where any of them has one."""
+    """The DET and CMC curves of these methods, or of the first few, where any of them has one."""
+    rows, left_out = rows[:_MOST_CURVES], len(rows[_MOST_CURVES:])
+    run_names = _legend_names(rows, run_label)
+    source = _source(rows, run_names, run_label, left_out)
     curves = [_curves(row) for row in rows]
     det_lines, det_data, cmc_lines, cmc_data = [], [], [], []
     for row, each, look in zip(rows, curves, distinct_looks(len(rows)), strict=True):
-        label = _shortened(f"{row.method}, {run_label(row)}")
+        label = f"{row.method}, {run_names[run_label(row)]}"
         names = {"run": row.point.name, "ratio": row.ratio or np.nan, "method": row.method, "repeats": each.repeats}
         if len(each.fmr):
             det_lines.append(Line(label, look, each.fmr, each.fnmr))
@@ -44,11 +48,6 @@ def curve_plots(rows: Sequence[Row], run_label: Callable[[Row], str]) -> list[Pl
             ranks = np.arange(1, len(each.accuracy) + 1)
             cmc_lines.append(Line(label, look, ranks, 100 * each.accuracy))
             cmc_data.append(pd.DataFrame(names | {"rank": ranks, "accuracy": each.accuracy}))
-    source = "Means over the repeats."
-    if first_only := {
-        row.point.name: row for row, each in zip(rows, curves, strict=True) if each.repeats < row.point.repeats
-    }:
-        source = f"Only the first repeat's scores were kept of: {', '.join(first_only)}."
     plots = []
     if det_lines:
         least = min(line.x[0] for line in det_lines), 0.5 / max(each.genuine for each in curves)
@@ -80,8 +79,23 @@ def _curves(row: Row) -> _Curves:
     return _Curves(fmr, next(means), next(means), genuine, len(row.score_files))
 
 
-def _shortened(label: str) -> str:
-    """To fit the legend. The names of runs tend to differ at their ends."""
-    if len(label) <= _LONGEST_LABEL:
-        return label
-    return f"{label[: _LONGEST_LABEL // 3]}…{label[-2 * _LONGEST_LABEL // 3 :]}"
+def _legend_names(rows: Sequence[Row], run_label: Callable[[Row], str]) -> dict[str, str]:
+    """Each run's name in the legend: its own, or a number if any is too long."""
+    labels = dict.fromkeys(map(run_label, rows))
+    if all(len(f"{row.method}, {run_label(row)}") <= _LONGEST_LABEL for row in rows):
+        return {label: label for label in labels}
+    return {label: f"run {number}" for number, label in enumerate(labels, 1)}
+
+
+def _source(rows: Sequence[Row], names: dict[str, str], run_label: Callable[[Row], str], left_out: int) -> str:
+    """The end of a caption: from which scores the curves are, and which runs the legend's numbers stand for."""
+    first_only = [names[run_label(row)] for row in rows if len(row.score_files) < row.point.repeats]
+    sentences = ["The curves are means over the repeats."]
+    if len(first_only) == len(rows):
+        sentences = ["The curves are of the first repeat, as no other scores were kept."]
+    elif first_only:
+        sentences.append(f"Only the first was kept of {', '.join(dict.fromkeys(first_only))}.")
+    sentences += (f"{name.capitalize()} is {label}." for label, name in names.items() if name != label)
+    if left_out:
+        sentences.append(f"There is no room for {left_out} more.")
+    return " ".join(sentences)
