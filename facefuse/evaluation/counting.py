@@ -47,7 +47,7 @@ def count_errors(scores: Floats, truth: GroundTruth, people: int, threshold: flo
     passed = np.zeros((2, people, len(steps) + 1), np.int32)
     decided = np.zeros((2, people, 2), np.int64)
     _count(scores, *layout_of(truth), padded, float(threshold), passed, decided)
-    impostors_below, genuine_below = passed.cumsum(axis=2, dtype=np.float32) / 2
+    impostors_below, genuine_below = (each.cumsum(axis=1, dtype=np.float32) / 2 for each in passed)
     impostor, genuine = decided / 2
     return ErrorCounts(
         genuine=genuine.sum(axis=1),

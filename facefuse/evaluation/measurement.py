@@ -79,7 +79,7 @@ class Measurement:
         return self._credit[self.truth.mated, 0].mean(), self.scores.eer
 
     def subject_counts(
-        self, errors: ErrorCounts, development: ErrorCounts, refits: Sequence[tuple[float, float]]
+        self, errors: ErrorCounts, development: ErrorCounts | None, refits: Sequence[tuple[float, float]]
     ) -> SubjectCounts:
         """With the errors of these scores and of those that set the threshold, and `accuracy_and_eer` of other fits."""
         truth, mated, people = self.truth, self.truth.mated, len(errors.genuine)
@@ -93,8 +93,8 @@ class Measurement:
             np.bincount(truth.probe_people, mated, people).astype(float),
             np.bincount(truth.probe_people, self._credit[:, 0] * mated, people).astype(float),
             *errors,
-            development.false_matches,
-            development.false_non_matches,
+            development.false_matches if development else _zeros_like(errors.false_matches),
+            development.false_non_matches if development else _zeros_like(errors.false_non_matches),
             self._credit[mated].sum(axis=0),
             detected,
             np.var([self.accuracy_and_eer(), *refits], axis=0, ddof=1) if refits else np.zeros(2),
@@ -114,3 +114,8 @@ class Measurement:
 
     def _non_mated_top_scores(self) -> Floats:
         return np.nan_to_num(self._best_other[~self.truth.mated].astype(float), nan=-np.inf)
+
+
+def _zeros_like(counts: Floats) -> Floats:
+    """They take no memory."""
+    return np.broadcast_to(np.float32(0), counts.shape)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats, Ints, Strings
-from facefuse.evaluation.counting import ErrorCounts, count_errors, curve_steps
+from facefuse.evaluation.counting import count_errors, curve_steps
 from facefuse.evaluation.ground_truth import GroundTruth
 from facefuse.evaluation.groups import MOST_GROUPS, Grouping
 from facefuse.evaluation.hard_cases import ScoredPairs
@@ -170,9 +170,7 @@ class _Test:
 
         steps = curve_steps(values, truth)
         errors = count_errors(values, truth, self.people, threshold, steps)
-        development_errors = ErrorCounts._make(np.broadcast_to(np.float32(0), each.shape) for each in errors)
-        if listed:
-            development_errors = count_errors(listed.scores, listed.truth, self.people, threshold, steps)
+        development_errors = listed and count_errors(listed.scores, listed.truth, self.people, threshold, steps)
         outcome.breakdowns.append(list(self._break_down(values, threshold, method)))
         for column, grouping in self._groupings.items() if is_intact else ():
             outcome.groups.setdefault(column, []).append(grouping.count_errors(values, truth, threshold, self.people))

@@ -25,7 +25,10 @@ class Evaluation:
         self.tests: list[tuple[Condition, str]] = [(condition, spec.name) for condition, spec in plan.tests()]
         self.rates: list[list[dict[str, float]]] = facts["rates"]  # by repeat, then test
         self.breakdowns: list[list[list[dict[str, Any]]]] = facts["breakdowns"]
-        self.counts = list(map(SubjectCounts, *(arrays[name] for name in SubjectCounts._fields)))
+        self.counts = [
+            SubjectCounts(*(arrays[f"{name} {test}"] for name in SubjectCounts._fields))
+            for test in range(len(self.tests))
+        ]
         self.confusions: Ints = arrays["confusions"]  # (repeats, tests, scans)
         self.traces: Floats = arrays["traces"]  # (repeats, sets, people)
         self.seconds: dict[str, float] = facts["seconds"]
@@ -82,8 +85,9 @@ class FinishedRepeats:
             "trees": first.trees,
         }
         arrays = {name: np.array([getattr(each, name) for each in outcomes]) for name in ("confusions", "traces")}
-        arrays |= {name: np.array([getattr(each, name) for each in first.counts]) for name in SubjectCounts._fields}
-        arrays |= {f"groups {column}": np.array(counts) for column, counts in first.groups.items()}
+        for test, counts in enumerate(first.counts):
+            arrays |= {f"{name} {test}": sums for name, sums in counts._asdict().items()}
+        arrays |= {f"groups {column}": np.array(sums) for column, sums in first.groups.items()}
         for kind, name in product(("genuine", "impostor"), ScoredPairs._fields):
             by_repeat = [[getattr(pairs, name) for pairs in getattr(each, kind)] for each in outcomes]
             arrays[f"{kind} {name}"] = np.hstack(by_repeat)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
+from facefuse.features.lda import class_means
 from facefuse.geometry.head_fit import COARSENESS, FACE, FEATURES, HEAD, MEANS, VARIANCES, VIEW
 
 # These settings were tuned on real Kinect scans (RAP3DF).
@@ -58,9 +59,7 @@ def adapt(observations: Floats, labels: Ints) -> Population:
     totals = np.bincount(people, weights)
 
     def by_person(rows: Floats) -> Floats:
-        sums = np.zeros((len(totals), rows.shape[1]))
-        np.add.at(sums, people, rows * weights[:, None])
-        return sums / totals[:, None]
+        return class_means(rows * weights[:, None], people, len(totals)) * (np.bincount(people) / totals)[:, None]
 
     def deviations(rows: Floats) -> Floats:
         return (rows - by_person(rows)[people]) * np.sqrt(weights)[:, None]

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
-from facefuse.features.lda import fit_lda, mean_present
+from facefuse.features.lda import fit_lda, has_a_value, mean_present
 from facefuse.features.pca import Components, PcaFit
 
 
@@ -16,7 +16,7 @@ class TrainingSet:
 
     def __init__(self, data: Floats, labels: Ints) -> None:
         self.data, self.labels = data, labels
-        self.present = np.asarray(~np.isnan(data).all(axis=1))
+        self.present = has_a_value(data)
         self._fits: dict[tuple[bytes, int], PcaFit] = {}
 
     def pca(self, rows: Ints, components: int) -> PcaFit:

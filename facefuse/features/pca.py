@@ -1,13 +1,13 @@
 """Principal components of many subsets of the same rows."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
-from facefuse.features.lda import mean_present
+from facefuse.features.lda import has_a_value, mean_present
 
 _OVERSAMPLING = 40
 
@@ -24,10 +24,9 @@ class Components:
     """(rows, columns) data, in which an empty cell gets the mean. Wide data shares one Gram matrix among its fits."""
 
     def __init__(self, data: Floats) -> None:
-        self._mean, absent = mean_present(data), np.isnan(data)
+        self._mean, self._empty_rows = mean_present(data), ~has_a_value(data)
         self._data = data - self._mean
-        np.copyto(self._data, 0, where=absent)
-        self._empty_rows = absent.all(axis=1)
+        np.copyto(self._data, 0, where=np.isnan(data))
         self._gram = self._data @ self._data.T if len(data) <= data.shape[1] else None
 
     def fit(self, rows: Ints, count: int) -> PcaFit:
@@ -45,7 +44,7 @@ class Components:
         values, vectors = _top_eigen(among_rows, count)
         basis = vectors / np.sqrt(values)
         points = self._masked(products.T @ basis - with_mean @ basis)
-        return PcaFit(lambda: points, partial(self._mean_of, rows), partial(self._axes_of, rows, basis))
+        return PcaFit(lambda: points, cache(partial(self._mean_of, rows)), cache(partial(self._axes_of, rows, basis)))
 
     def _masked(self, points: Floats) -> Floats:
         points[self._empty_rows] = np.nan

@@ -65,8 +65,12 @@ def presence_patterns(features: Floats) -> tuple[Bools, Ints]:
     absent = np.isnan(features)
     if not absent.any():
         return np.ones((1, len(bits)), bool), np.zeros(features.shape[:2], np.int64)
-    codes, which = np.unique(~absent @ bits, return_inverse=True)
-    return codes[:, None] & bits > 0, which.reshape(features.shape[:2])
+    of_cells = np.zeros(features.shape[:2], np.int64)
+    for index, bit in enumerate(bits):
+        of_cells += ~absent[..., index] * bit
+    # Most scans are like the first, and sorting the few others is enough.
+    codes = np.union1d(of_cells[0], of_cells[of_cells != of_cells[0]])
+    return codes[:, None] & bits > 0, codes.searchsorted(of_cells)
 
 
 @kernel

@@ -35,7 +35,7 @@ class NearestMean:
             start[number, :classes][fold.enrolled] = 0
         self._start, self._fold_of = start, fold_of
         self._data = (
-            np.where(np.isnan(probes), 0, probes).astype(np.float32, order="C"),
+            np.ascontiguousarray(np.nan_to_num(probes) if np.isnan(probes).any() else probes, np.float32),
             which,
             fold_of,
             development.truth[known].astype(np.int64),
@@ -56,7 +56,9 @@ class NearestMean:
             columns.levels.astype(np.int64),
             starts.astype(np.int64),
         )
-        return _try_nodes(*self._data, *nodes, self._start[self._fold_of], wrap, by_margin)
+        # A node alone starts from the same distances for a whole fold, and needs room for one probe at a time.
+        start = self._start[self._fold_of] if wrap else self._start
+        return _try_nodes(*self._data, *nodes, start, wrap, by_margin)
 
 
 @kernel
@@ -80,14 +82,13 @@ def _try_nodes(
     merits, best = np.empty(len(probes)), np.full(len(probes), -2.0)
     for node in range(len(results)):
         first, level = np.uint64(starts[node]), np.uint64(levels[starts[node]])
-        count, case, first_of_case = np.uint64(starts[node + 1]) - first, (-1, -1), np.uint64(0)
+        count, case = np.uint64(starts[node + 1]) - first, (-1, -1)
         for i in range(np.uint64(len(probes))):
             pattern = np.uint64(which[i, level])
             if (fold[i], which[i, level]) != case:
-                case, first_of_case = (fold[i], which[i, level]), np.uint64(i)
+                case = fold[i], which[i, level]
                 _fuse_means(means[fold[i], level], weights[pattern, first : first + count], centres)
-            # A node alone starts from the same row for a whole fold, and so stays in the cache.
-            row, base = i if wrap else np.uint64(0), i if wrap else first_of_case
+            row, base = i if wrap else np.uint64(0), i if wrap else np.uint64(fold[i])
             for k in range(count):
                 value = np.float32(0)
                 for s in range(probes.shape[2]):

@@ -15,6 +15,7 @@ from facefuse.fusion.trials import Development
 # A level has 2^(n+1) - n - 2 nodes, so with more sets than this the tree tries only some of them.
 _MOST_SETS_SEARCHED = 10
 _PARTS = 3
+_MOST_VALUES = 300_000
 _ALMOST_ONE = 1 - 1e-6
 
 
@@ -159,10 +160,18 @@ def _candidates(development: Development) -> _Candidates:
 
     mcc = ((n_trace * own_accuracy)[levels] * members).sum(axis=1)  # Eq. 7 for originals, and the top of Eq. 8
     mcc[serial] /= (own_accuracy[levels] * members).sum(axis=1)[serial] + 1e-30
-    fuse = columns_of(parallel)[0].values
-    parallel_traces = held_out_scatter(fuse(development.mated_probes), fuse(development.own_means)).traces
-    mcc[parallel] = parallel_traces / largest[levels[parallel]] * accuracy[parallel]
+    mcc[parallel] = _traces(columns_of(parallel)[0], development) / largest[levels[parallel]] * accuracy[parallel]
     return _Candidates(levels, kinds, members, weights, accuracy, mcc, level_weights)
+
+
+def _traces(columns: Columns, development: Development) -> Floats:
+    """Each column's between-class over within-class scatter. There may be very many, so they go a few at a time."""
+    sides = development.mated_probes, development.own_means
+    traces, step = np.empty(len(columns.levels)), max(_MOST_VALUES // max(len(sides[0]), 1), 2)
+    for start in range(0, len(traces), step):
+        some = Columns._make(part[start : start + step] for part in columns)
+        traces[start : start + step] = held_out_scatter(*map(some.values, sides)).traces
+    return traces
 
 
 def _members_by_level(subsets: Bools, present: Bools) -> tuple[Ints, Bools]:

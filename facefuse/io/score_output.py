@@ -1,6 +1,7 @@
 """Write a system's scores. Workers do this, and start sooner for not importing pandas."""
 
 import csv
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -64,7 +65,11 @@ def _csv(scores: Floats, probes: Side, models: Side, rows: Ints, columns: Ints) 
 
 def _csv_cells(*columns: Strings) -> list[str]:
     """The cells of each row, quoted for CSV and escaped for a % template."""
+    return _quoted(tuple(zip(*(column.tolist() for column in columns), strict=True)))
+
+
+@lru_cache(8)  # every system of a split has the same ids
+def _quoted(rows: tuple[tuple[str, ...], ...]) -> list[str]:
     lines: list[str] = []
-    rows = zip(*(map(as_text, column.tolist()) for column in columns), strict=True)
-    csv.writer(SimpleNamespace(write=lines.append)).writerows(rows)
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(map(as_text, row) for row in rows)
     return [line.removesuffix("\r\n").replace("%", "%%") for line in lines]

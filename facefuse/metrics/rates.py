@@ -11,6 +11,7 @@ from facefuse.arrays import Floats, Ints
 FMR_TARGETS = (0.01, 0.001, 0.0001)
 # Some systems write the largest number that they can in place of infinity.
 AS_GOOD_AS_INFINITE = 1e38
+_MOST_CONVERTED = 100_000  # scores in single precision save memory, but each look-up among them takes longer
 
 
 class Rates(NamedTuple):
@@ -32,9 +33,9 @@ class Scores:
 
     @classmethod
     def of_sorted(cls, genuine: Floats, impostor: Floats) -> "Scores":
-        """From arrays of one type that are sorted already. It makes no copy, and keeps their precision."""
-        scores = cls.__new__(cls)
-        scores._take(genuine, impostor)
+        """From arrays of one type that are sorted already. Large ones are not copied, and keep their precision."""
+        scores, kind = cls.__new__(cls), impostor.dtype if len(impostor) > _MOST_CONVERTED else np.float64
+        scores._take(genuine.astype(kind, copy=False), impostor.astype(kind, copy=False))
         return scores
 
     def _take(self, genuine: Floats, impostor: Floats) -> None:
@@ -93,7 +94,7 @@ class Scores:
         candidates = np.sort(np.concatenate(near))
         return self._midway_above(float(candidates[np.abs(excess(candidates)).argmin()]))
 
-    @property
+    @cached_property
     def eer(self) -> float:
         """The equal error rate: the mean of FMR and FNMR where they are closest."""
         rates = self.rates(self.eer_threshold)
