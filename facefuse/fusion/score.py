@@ -8,11 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from facefuse.arrays import Bools, Floats, Ints
-from facefuse.features.lda import mean_present
+from facefuse.features.lda import has_a_value, mean_present
 from facefuse.fusion.classifiers import CLASSIFIERS
 from facefuse.fusion.normalize import Normalizer
 from facefuse.fusion.tree import Tree
 from facefuse.fusion.trials import Development, Method, Trial
+
+_MOST_AT_ONCE = 500_000  # development comparisons; fusing one takes over a hundred bytes
 
 
 class ScoreFuser(Method):
@@ -31,7 +33,7 @@ class ScoreFuser(Method):
 
     def fit_scores(self, scores: Floats, genuine: Bools) -> Self:
         """Learn the normalization and the rule from (comparisons, systems) training scores."""
-        valid = ~np.isnan(scores).all(axis=1)
+        valid = has_a_value(scores)
         self.normalizer_ = Normalizer.fit(self.normalization, scores)
         # Without both kinds of score there is nothing to learn from, and every comparison fails.
         self.learnt_ = bool(0 < genuine[valid].sum() < valid.sum())
@@ -41,7 +43,7 @@ class ScoreFuser(Method):
 
     def fuse(self, scores: Floats, attempts: Ints) -> Floats:
         """One score for each row of raw (comparisons, systems) scores; NaN where no system has one."""
-        valid = ~np.isnan(scores).all(axis=1)
+        valid = has_a_value(scores)
         fused = np.full(len(scores), np.nan)
         if self.learnt_ and valid.any():
             fused[valid] = self.combine(self.normalizer_(scores[valid]), attempts[valid])
@@ -56,7 +58,7 @@ class ScoreFuser(Method):
             return self.fuse(scores, attempts)
         is_even = (attempts if people is None else people) % 2 == 0
         halves = is_even, ~is_even
-        valid = ~np.isnan(scores).all(axis=1)
+        valid = has_a_value(scores)
         if min((half & valid & kind).sum() for half in halves for kind in (genuine, ~genuine)) < 4:
             return self.fuse(scores, attempts)
         fused = np.empty(len(scores))
@@ -87,13 +89,20 @@ class ScoreFuser(Method):
 
     def fit(self, development: Development) -> Self:
         self.matchers_ = development.matchers
-        return self.fit_scores(_flat(self.development_systems(development))[0], development.genuine.ravel())
+        scores, genuine = self.development_systems(development), development.genuine
+        # Of very many scores it learns from every genuine one, and from those of a few candidates.
+        kept = genuine | (np.arange(genuine.shape[1]) % (genuine.size // _MOST_AT_ONCE + 1) == 0)
+        return self.fit_scores(scores[kept], genuine[kept])
 
     def score(self, trial: Trial) -> Floats:
         return self.fuse(*_flat(self.systems(trial))).reshape(len(trial.probes), trial.classes)
 
     def development_scores(self, development: Development) -> Floats:
-        scores, attempts = _flat(self.development_systems(development))
+        stacked = self.development_systems(development)
+        if not self.flexible:
+            blocks = np.array_split(stacked, development.genuine.size // _MOST_AT_ONCE + 1)
+            return np.concatenate([self.fuse(*_flat(block)) for block in blocks]).reshape(stacked.shape[:2])
+        scores, attempts = _flat(stacked)
         people = development.scan_labels[development.scans][attempts]
         fused = self.fuse_held_out(scores, development.genuine.ravel(), attempts, people)
         return fused.reshape(development.genuine.shape)
