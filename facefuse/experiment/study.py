@@ -1,6 +1,6 @@
 """One config on one dataset: its splits, its features and its evaluation. A sweep is a study for each point."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -141,14 +141,20 @@ class Study:
         if ahead:
             largest = max(ratios, key=lambda ratio: ratio or 0)
             todo[largest][key_of(self.key(ahead), largest, False)] = ahead
-        records: Iterator[tuple[Ratio, Record | None]] = ((ratio, self._cache.get(key)) for ratio, key in keys.items())
-        while todo:
+
+        def completed(records: Iterable[tuple[Ratio, Record | None]]) -> Iterator[Evaluation]:
             for ratio, record in records:
                 evaluation = record and Evaluation(ratio, plan, record)
                 if evaluation and (not write or self._hand_over(evaluation, keys[ratio], write)):
                     del todo[ratio]
                     yield evaluation
-            records = self._compute(dict(todo), label, with_scores)
+
+        yield from completed((ratio, self._cache.get(key)) for ratio, key in keys.items())
+        if todo:
+            yield from completed(self._compute(dict(todo), label, with_scores))
+        if todo:  # the cache is being pruned, so this time the score files do not pass through it
+            for ratio, record in self._compute(todo, label, with_scores, write):
+                yield Evaluation(ratio, plan, record)
 
     def _hand_over(self, evaluation: Evaluation, key: str, write: WriteScores) -> bool:
         """Whether the cache still had all the score files."""
@@ -160,9 +166,12 @@ class Study:
         return True
 
     def _compute(
-        self, plans: Mapping[Ratio, Mapping[str, Plan]], label: str, with_scores: bool
+        self, plans: Mapping[Ratio, Mapping[str, Plan]], label: str, with_scores: bool, write: WriteScores | None = None
     ) -> Iterator[tuple[Ratio, Record]]:
-        """Run each ratio's plans, cache each one's record under its key, and give that of the first."""
+        """Run each ratio's plans, cache each one's record under its key, and give that of the first.
+
+        The score files go to the cache, or else straight to `write`.
+        """
         splits, ratios = self.design.splits, list(plans)
         first_keys = {ratio: next(iter(plans[ratio])) for ratio in ratios}
         conditions = plans[ratios[0]][first_keys[ratios[0]]].conditions
@@ -173,7 +182,7 @@ class Study:
         def tasks() -> Iterator[partial[RepeatResult]]:
             for ratio in ratios:
                 samples, breakdown = self.samples(ratio, regions), self.design.breakdown
-                files = ScoreFiles(*names, first_keys[ratio], None if self._workers.remote else self._cache)
+                files = ScoreFiles(*names, first_keys[ratio], None if self._workers.remote or write else self._cache)
                 for repeat, split in enumerate(splits):
                     is_saved = with_scores and (repeat == 0 or self.config.scores == "all")
                     given = self.for_split(samples, ratio, split), split, list(plans[ratio].values()), repeat, breakdown
@@ -187,7 +196,7 @@ class Study:
         for index, (outcomes, files) in self._workers.map(label, tasks(), total, worth_spreading):
             ratio, repeat = ratios[index // len(splits)], index % len(splits)
             finished[first_keys[ratio]].score_files += files
-            self._keep_sent_files(files, first_keys[ratio])
+            self._keep_sent_files(files, first_keys[ratio], write and partial(write, ratio))
             for key in reversed(list(plans[ratio])):
                 finished[key].add(repeat, outcomes.pop())
                 if len(finished[key].outcomes) == len(splits):
@@ -196,11 +205,15 @@ class Study:
                     if key == first_keys[ratio]:
                         yield ratio, record
 
-    def _keep_sent_files(self, files: dict[str, bytes | None], key: str) -> None:
-        """Move the score files that a remote worker sent into the cache."""
+    def _keep_sent_files(
+        self, files: dict[str, bytes | None], key: str, write: Callable[[str, memoryview], None] | None
+    ) -> None:
+        """Move the score files that a worker sent into the cache, or hand them to `write`."""
         while files:
             name, data = files.popitem()
-            if data is not None:
+            if data is not None and write:
+                write(name, memoryview(data))
+            elif data is not None:
                 self._cache.put_bytes(score_file_key(key, name), data)
 
     def _is_very_large(self, split: Split) -> bool:

@@ -111,5 +111,7 @@ def test_a_run_gives_the_same_results_though_the_cache_is_cleared_at_every_step(
     cli("evaluate", "-o", "calm")
     clear_at_each("replace", monkeypatch)
     cli("evaluate")
-    assert Path("runs/paper/results.csv").read_text() == Path("calm/results.csv").read_text()
+    names = [path.relative_to("calm") for path in Path("calm").rglob("*.csv")]
+    assert Path("scores/all/concat-probe.csv") in names
+    assert all(Path("runs/paper", name).read_text() == Path("calm", name).read_text() for name in names)
     assert not cached_files(FOLDER)
