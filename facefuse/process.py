@@ -13,7 +13,9 @@ def tune_process() -> None:
     """For a process that is our own: the command, or a worker. A program that imports us keeps its settings."""
     # Tasks run one to a core, and starting BLAS's own threads only slows the imports.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The libraries' objects live to the end. Searching them for garbage at exit would slow a short command by a fifth.
+    # The libraries' objects live to the end. Searching them for garbage would slow a short command by a fifth at its
+    # exit, and the first run by 7 % while it compiles.
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
 
