@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numba
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 from numba.core.caching import _CacheLocator
 
 from facefuse import versions
+from facefuse.faces import compiling
 from facefuse.geometry.mesh import number_rows
 from facefuse.kernel import is_cached
 from tests.support import ROOT
@@ -84,3 +86,12 @@ def test_a_compiled_kernel_loads_without_the_compiler():
     number_rows(np.eye(3, dtype=int))
     run = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
     assert run.stdout == "[0 1 0] False\n", run.stderr
+
+
+@pytest.mark.parametrize(("jobs", "compiled", "tasks"), [(2, False, 1), (2, True, 0), (1, False, 0)])
+def test_only_on_a_first_run_does_a_worker_compile_ahead(monkeypatch, jobs, compiled, tasks):
+    monkeypatch.setattr(compiling, "is_cached", lambda _: compiled)
+    # Run here, since nobody would hear of a failure in the worker.
+    workers = Mock(jobs=jobs, remote=False, submit=Mock(side_effect=lambda task: task()))
+    compiling.compile_ahead(workers)
+    assert workers.submit.call_count == tasks
