@@ -98,7 +98,8 @@ class Bootstrap:
         rates = self._ratio(errors, comparisons)
         rates = _both_sides(rates) if of_impostors else rates
         low, high = Estimate(rate, np.clip(rate + (rates[1:] - rate) * _small_sample_factor(people), 0, 1)).interval()
-        least, most = _binomial_interval(rate, comparisons.sum() / repeats)
+        # Repeats share scans, so only one repeat's comparisons count as independent, or else one for each person.
+        least, most = _binomial_interval(rate, max(comparisons.sum() / repeats, people))
         return rate, min(low, least), max(high, most)
 
     def mean(self, values: Floats) -> Estimate:

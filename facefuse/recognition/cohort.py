@@ -71,12 +71,15 @@ class CohortSystem(System):
         training, labels = self._training, self._training.known.labels
         fold = training.development_folds[number]
         rows = np.intersect1d(self._rows, fold.fit)
+        if not training.scenario.gallery_trains:
+            rows = rows[fold.sessions[labels[rows]] == 0]
         of_templates = of_probes = None
         if self._rule != "t":
             trial = training.fold_trial(self._channels, number, probes=rows)
-            scores = self._raw(method, trial)
-            scores[labels[rows, None] == trial.people] = np.nan
-            of_templates = Moments.of(scores, axis=0)
+            # As in the test, the cohort is not enrolled: some methods' scores depend on who is.
+            kept = ~np.isin(labels[fold.gallery], labels[rows])
+            trial = replace(trial, gallery=trial.gallery[kept], gallery_labels=trial.gallery_labels[kept])
+            of_templates = Moments.of(self._raw(method, trial), axis=0)
         if self._rule != "z":
             trial = training.fold_trial(self._channels, number, gallery=self._enrolled(rows))
             scores = self._raw(method, trial)
@@ -87,7 +90,7 @@ class CohortSystem(System):
     def _raw(self, method: Method, trial: Trial) -> Floats:
         """(probes, people, systems): the scores to normalize, which are the voters' or else the method's."""
         if self._has_voters:
-            return np.dstack([trial.match(*voter) for voter in self._voters])
+            return np.dstack([trial.only_enrolled(trial.match(*voter)) for voter in self._voters])
         return np.dstack([trial.only_enrolled(method.score(trial))])
 
     def _with_voters(self, trial: Trial, scores: Floats) -> Trial:
