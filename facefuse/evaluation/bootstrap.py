@@ -136,9 +136,10 @@ class Bootstrap:
             far[1:] += self._normal * _spread_of_a_vote(far[0], counts.genuine.sum() / repeats)
         elif counts.development_false_matches.any() and counts.development_false_non_matches.any():
             development = self._curves(counts.development_false_matches, counts.development_false_non_matches)
-            # Unequal costs put the threshold where the two kinds of error are in another balance than one to one.
-            balance = 1 if costs == EQUAL_COSTS else far[0] / max(frr[0], 1 / counts.genuine.sum())
-            positions = development.position(development.fmr - (target or balance * development.fnmr))
+            if costs == EQUAL_COSTS:
+                positions = development.position(development.fmr - (target or development.fnmr))
+            else:
+                positions = costs.of(*development).argmin(axis=1)
             test = self._curves(counts.false_matches, counts.false_non_matches)
             for rates, curve in (far, test.fmr[0]), (frr, test.fnmr[0]):
                 rates += np.interp(positions, np.arange(len(curve)), curve)
