@@ -61,7 +61,8 @@ def _print_findings(audit: "Audit") -> None:
 
     dataset = audit.dataset
     origin = "synthetic faces" if dataset.synthetic else "scans" if dataset.sources else "samples"
-    say(f"audit: {len(dataset.ids):,} {origin} of {len(dataset.people):,} people", bold=True)
+    people = "1 person" if len(dataset.people) == 1 else f"{len(dataset.people):,} people"
+    say(f"audit: {len(dataset.ids):,} {origin if len(dataset.ids) > 1 else origin[:-1]} of {people}", bold=True)
     for kind in KINDS:
         findings = [finding for finding in audit.findings if finding.kind == kind]
         if kind in (WRONG_LABEL, SAME_PERSON) and not audit.checks_labels:

@@ -13,23 +13,28 @@ def class_means(values: Floats, labels: Ints, classes: int) -> Floats:
     """(classes, ...) means of the values that are present; NaN where a class has none."""
     flat = values.reshape(len(values), math.prod(values.shape[1:]))
     flat = np.ascontiguousarray(flat, np.result_type(flat, np.float32))
-    means = _means(flat, labels.astype(np.int64), classes)
-    return means.astype(flat.dtype, copy=False).reshape(classes, *values.shape[1:])
+    means, order = np.empty((classes, flat.shape[1]), flat.dtype), np.argsort(labels, kind="stable")
+    sums, counts = np.empty(flat.shape[1]), np.empty(flat.shape[1], np.int32)
+    _means(flat, order, labels[order].astype(np.int64), sums, counts, means)
+    return means.reshape(classes, *values.shape[1:])
 
 
 @kernel
-def _means(values: Floats, labels: Ints, classes: int) -> Floats:
-    sums, counts = np.zeros((classes, values.shape[1])), np.zeros((classes, values.shape[1]), np.int32)
-    for i in range(len(values)):
-        label = labels[i]
-        for k in range(values.shape[1]):
-            present = values[i, k] == values[i, k]
-            sums[label, k] += values[i, k] if present else 0.0
-            counts[label, k] += present
-    for label in range(classes):
-        for k in range(values.shape[1]):
-            sums[label, k] /= counts[label, k]
-    return sums
+def _means(values: Floats, order: Ints, sorted_labels: Ints, sums: Floats, counts: Ints, means: Floats) -> None:
+    """One class at a time, so that its sums stay in the processor's cache."""
+    position = 0
+    for label in range(len(means)):
+        for k in range(len(sums)):
+            sums[k], counts[k] = 0.0, 0
+        while position < len(order) and sorted_labels[position] == label:
+            row = order[position]
+            for k in range(len(sums)):
+                present = values[row, k] == values[row, k]
+                sums[k] += values[row, k] if present else 0.0
+                counts[k] += present
+            position += 1
+        for k in range(len(sums)):
+            means[label, k] = sums[k] / counts[k]
 
 
 def has_a_value(rows: Floats) -> Bools:

@@ -294,7 +294,8 @@ class Method:
 def gallery_means(features: Floats, labels: Ints, classes: int) -> Floats:
     """The mean of each class's features. What a class lacks is the training mean, which is zero."""
     means = class_means(features, labels, classes)
-    return np.where(np.isnan(means), 0, means)
+    means[np.isnan(means)] = 0
+    return means
 
 
 def stack_sets(sets: Sequence[Floats]) -> Floats:

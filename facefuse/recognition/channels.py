@@ -130,4 +130,6 @@ def stack_channels(channels: Sequence[Channel], features: Sequence[Floats], miss
 def summed_by_person(statistics: Floats, labels: Ints, people: int) -> Floats:
     """(people, size): each one's template is the sum of their scans' statistics, and NaN if they have none."""
     counts = np.bincount(labels, ~np.isnan(statistics[:, 0]), people).astype(statistics.dtype)
-    return class_means(statistics, labels, people) * counts[:, None]
+    sums = class_means(statistics, labels, people)
+    sums *= counts[:, None]
+    return sums
