@@ -120,6 +120,12 @@ class ScoreSum(ScoreFuser):
         present = ~np.isnan(scores)
         return np.where(present, scores, 0) @ self.weights_ / (present @ self.weights_)
 
+    def stored(self) -> dict[str, Any] | None:
+        return self.parameters()
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        self.with_parameters(stored)
+
 
 class ScoreProduct(ScoreSum):
     """The log of a weighted geometric mean. A logistic curve first puts each score between 0 and 1."""
@@ -135,6 +141,9 @@ class TwoLevel(ScoreSum):
     def fit(self, development: Development) -> Self:
         self.tree_ = Tree().fit(development)
         return super().fit(development)
+
+    def stored(self) -> None:
+        return None
 
     def systems(self, trial: Trial) -> Floats:
         return np.dstack([super().systems(trial), trial.only_enrolled(self.tree_.score(trial))])

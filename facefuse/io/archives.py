@@ -56,7 +56,7 @@ class Archive(NamedTuple):
     ) -> Iterator[tuple[Stored, dict[str, np.ndarray]]]:
         """The contents, and the arrays by name. If they turn out not to fit together, the file is called damaged.
 
-        An array that is not read, as those with the `skipped` names are not, stays a reference for `name_in`.
+        An array that is not read, as those with the `skipped` names are not, stays a reference for `names_in`.
         """
         arrays = read_npz(path, lambda name: name == self._header or (with_arrays and name not in skipped))
         if self._header not in arrays and (other := next((each for each in _KINDS if each.is_kind_of(path)), None)):
@@ -66,8 +66,8 @@ class Archive(NamedTuple):
             )
 
         def resolve(item: Stored) -> Any:
-            is_read = with_arrays and _REFERENCE in item and name_in(item) not in skipped
-            return arrays[name_in(item)] if is_read else item
+            is_read = with_arrays and _REFERENCE in item and item[_REFERENCE] not in skipped
+            return arrays[item[_REFERENCE]] if is_read else item
 
         try:
             contents = json.loads(arrays[self._header].tobytes(), object_hook=resolve)
@@ -95,9 +95,13 @@ class Archive(NamedTuple):
         return f"facefuse-{self.kind}"
 
 
-def name_in(reference: Stored) -> str:
-    """The name of the array that stands at this place in the JSON."""
-    return str(reference[_REFERENCE])
+def names_in(contents: object) -> set[str]:
+    """The names of the arrays that some contents refer to, if they were read without their arrays."""
+    if isinstance(contents, dict):
+        return {contents[_REFERENCE]} if _REFERENCE in contents else names_in(list(contents.values()))
+    if not isinstance(contents, list):
+        return set()
+    return {name for each in contents if isinstance(each, dict | list) for name in names_in(each)}
 
 
 MODEL = Archive("model", 1, "`match --model`, `enroll --model` and the key `model`")

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from facefuse.arrays import Floats, Ints
 from facefuse.faces.copies import KnownCodes
 from facefuse.faces.detection import Detection, is_same_scan
+from facefuse.features.lda import class_means
 from facefuse.io.archives import Stored
-from facefuse.recognition.channels import Encoded
+from facefuse.recognition.channels import Encoded, summed_by_person
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class EnrolledScans:
 
     @classmethod
     def restored(cls, stored: Stored) -> "EnrolledScans":
-        """From a gallery file."""
+        """From a gallery file. A part that was not read is None there."""
         templates = None
         if stored["features"] is not None:
             templates = Encoded(stored["features"], {int(index): rows for index, rows in stored["statistics"].items()})
@@ -38,8 +39,8 @@ class EnrolledScans:
         scans = cls(
             stored["subjects"],
             stored["signatures"],
-            codes,
-            stored["sets"],
+            codes or [[]] * len(stored["subjects"]),
+            stored["sets"] or {},
             templates,
             stored.get("confirming"),
         )
@@ -91,6 +92,16 @@ class EnrolledScans:
             self.templates and other.templates and self.templates.joined(other.templates),
             confirming,
         )
+
+    def merged(self) -> "EnrolledScans":
+        """One scan for each person, which makes the same template as all of theirs do. They must have templates."""
+        assert self.templates
+        people, labels = sorted(set(self.subjects)), self.labels()
+        summed = partial(summed_by_person, labels=labels, people=len(people))
+        statistics = {index: summed(rows) for index, rows in self.templates.statistics.items()}
+        templates = Encoded(class_means(self.templates.features, labels, len(people)), statistics)
+        confirming = None if self.confirming is None else summed(self.confirming)
+        return EnrolledScans(people, np.zeros((len(people), 0)), [[]] * len(people), {}, templates, confirming)
 
     def labels(self) -> Ints:
         """Each scan's person, counted from 0 in the order of their names."""

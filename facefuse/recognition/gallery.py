@@ -21,6 +21,8 @@ from facefuse.faces.face import Face
 from facefuse.faces.options import LoadOptions, RenderOptions
 from facefuse.faces.store import ScanStore, digest_scans
 from facefuse.features.face_model import FaceModel
+from facefuse.fusion.columns import ColumnMethod
+from facefuse.fusion.score import ScoreFuser
 from facefuse.fusion.specification import FACE_MODEL
 from facefuse.io.archives import MODEL
 from facefuse.recognition import look_alikes
@@ -36,6 +38,7 @@ from facefuse.recognition.scans import has_values
 from facefuse.recognition.system import Templates
 from facefuse.runtime.workers import Workers
 
+_REPEATS_WORTH_MERGING = 2000
 AnyScan = str | Path | ScanFile | Face
 
 
@@ -82,6 +85,7 @@ class Gallery:
     plug_ins: dict[str, str] = field(default_factory=dict)  # the fingerprint of each that it was made with
     source_digest: str | None = None  # of the file that it was read from
     read_only: bool = False
+    merged: EnrolledScans | None = None  # a read-only gallery may hold this in place of each scan's template
 
     @classmethod
     def start(cls, config: Config) -> "Gallery":
@@ -118,6 +122,7 @@ class Gallery:
                 stored["plug_ins"],
                 digest,
                 read_only,
+                EnrolledScans.restored(stored["merged"]) if read_only and stored.get("merged") else None,
             )
 
     def save(self, path: str | Path) -> None:
@@ -129,6 +134,7 @@ class Gallery:
             "model": self.model and self.model.stored(),
             "learnt_from": sorted(self.learnt_from),
             "scans": self.scans.stored(),
+            "merged": self.scans.merged().stored() if self._is_worth_merging else None,
             "synthetic": self.synthetic,
             "plug_ins": self.plug_ins,
         }
@@ -239,12 +245,13 @@ class Gallery:
         if not self.people:
             raise TooFewPeopleError("The gallery is empty. Enrol someone.")
         gallery = self if self.model else self.relearnt()
-        if gallery.model is None or gallery.scans.templates is None:
+        scans = self.merged or gallery.scans
+        if gallery.model is None or scans.templates is None:
             raise TooFewPeopleError(
                 f"This gallery learns from its own people. It has {self._repeated_people} with two or more scans, "
                 f"and needs {LEAST_PEOPLE}. Enrol more."
             )
-        model, encoded = gallery.model, gallery.scans.templates
+        model, encoded = gallery.model, scans.templates
         templates = model.recognizer.system.enrol(encoded, self._labels, len(self.people))
         if not len(model.recognizer.impostor):  # the built-in model has no development scores, so these stand in
             impostor = look_alikes.impostor_scores(model.recognizer, templates, encoded)
@@ -253,7 +260,17 @@ class Gallery:
 
     @cached_property
     def _labels(self) -> Ints:
-        return self.scans.labels()
+        return (self.merged or self.scans).labels()
+
+    @property
+    def _is_worth_merging(self) -> bool:
+        """Whether there are many repeated scans, and a trained method that needs only each person's mean of them."""
+        if not self.model or len(self.scans.subjects) - len(self.people) < _REPEATS_WORTH_MERGING:
+            return False
+        method = self.model.recognizer.system.method
+        if isinstance(method, ScoreFuser):
+            return "nearest" not in method.matchers_
+        return isinstance(method, ColumnMethod)
 
     @property
     def _pipeline(self) -> Config:
@@ -267,7 +284,7 @@ class Gallery:
 
     @cached_property
     def _confirming_templates(self) -> Floats | None:
-        statistics = self.scans.confirming
+        statistics = (self.merged or self.scans).confirming
         return None if statistics is None else summed_by_person(statistics, self._labels, len(self.people))
 
     @property

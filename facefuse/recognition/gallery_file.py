@@ -10,25 +10,25 @@ from xxhash import xxh3_128_hexdigest
 
 from facefuse.errors import FacefuseError
 from facefuse.io import limits
-from facefuse.io.archives import GALLERY, Stored, name_in
+from facefuse.io.archives import GALLERY, Stored, names_in
 from facefuse.io.atomic import TEMPORARY, write_atomic
 from facefuse.runtime.locks import changing
 
 
 @contextmanager
 def reading_gallery(path: Path, read_only: bool) -> Iterator[Stored]:
-    """The contents in the newest format. To be only asked, a gallery with a model needs no raw sets or noise codes."""
-    unneeded = []
+    """The contents in the newest format. With `read_only`, the arrays that only a change needs are not read."""
+    unneeded, skipped = [], set[str]()
     if read_only:
         with GALLERY.reading(path, with_arrays=False) as (outline, _):
             if outline.get("model"):
-                unneeded = [*outline["scans"]["sets"].values(), outline["scans"]["noise_codes"]]
-    with GALLERY.reading(path, skipped=[name_in(each) for each in unneeded if isinstance(each, dict)]) as (
-        stored,
-        arrays,
-    ):
-        if unneeded:
-            stored["scans"] |= {"sets": {}, "noise_codes": [[]] * len(stored["scans"]["subjects"])}
+                unneeded = ["sets", "noise_codes"]
+                if outline.get("merged"):
+                    unneeded += ["features", "statistics", "confirming"]
+                skipped = names_in([outline["scans"].pop(part) for part in unneeded]) - names_in(outline)
+    with GALLERY.reading(path, skipped=skipped) as (stored, arrays):
+        for part in unneeded:
+            stored["scans"][part] = None
         yield _in_newest_format(stored, arrays)
 
 

@@ -13,6 +13,7 @@ import pytest
 import trimesh
 
 from facefuse import Gallery, load_face
+from facefuse.config.loading import build_config
 from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.errors import FacefuseError
 from facefuse.geometry.images import IMAGE_KINDS
@@ -278,6 +279,19 @@ def test_a_read_only_gallery_gives_the_same_answers_and_cannot_lose_its_images()
     assert read_only.identify(new_scan(2, 5)) == whole.identify("2-5.ply") and not read_only.scans.sets
     with pytest.raises(FacefuseError, match="read_only"):
         read_only.save(path)
+
+
+@pytest.mark.parametrize(("method", "matcher"), [("score-sum", "cosine"), ("dt", "cosine"), ("score-blend", "nearest")])
+def test_a_large_gallery_gives_the_same_answers_from_each_persons_merged_scans(method, matcher, monkeypatch):
+    monkeypatch.setattr("facefuse.recognition.gallery._REPEATS_WORTH_MERGING", 1)
+    old = Gallery.load(Path(__file__).with_name("format-1.gallery"))
+    config = build_config(old.settings() | {"methods": [method], "fusion": {"matchers": [matcher]}})
+    replace(old, config=config, source_digest=None).relearnt().save("g")
+    cli("enroll", "-g", "g", "--subject", "new", new_scan(30, 0), new_scan(30, 1))
+    whole, read_only = Gallery.load("g"), Gallery.load("g", read_only=True)
+    assert (read_only.scans.templates is None) == (matcher == "cosine") and read_only.people == whole.people
+    for face in load_face(new_scan(2, 5)), load_face(new_scan(30, 2)):
+        assert read_only.identify(face, far=0.5) == whole.identify(face, far=0.5)
 
 
 def test_a_gallery_that_could_not_be_read_again_is_not_saved(gallery, monkeypatch):
