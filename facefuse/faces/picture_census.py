@@ -61,7 +61,7 @@ class PictureCensus:
             sets = [name for name, picture in self._sets.items() if picture == kind]
             if faces and lacking == faces:
                 self.absent_sets += sets
-                log.info("No scan has a picture in %s, so the run goes without %s.", _WORDS[kind], " and ".join(sets))
+                log.info("No scan has a picture in %s, and so none has %s.", _WORDS[kind], " or ".join(sets))
             elif lacking:
                 log.info("%d of %d scans have no picture in %s.", len(lacking), len(faces), _WORDS[kind])
 

@@ -16,8 +16,7 @@ from facefuse.recognition.development import DevelopmentComparisons
 from facefuse.recognition.system import System, Templates
 from facefuse.recognition.training import Training
 
-# Pictures of one room, or from another camera, make strangers alike too, so they may not add much more.
-_MOST_GAIN, _MOST_GAIN_WITH_PICTURES = 1.0, 2.5
+_MOST_GAIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -57,16 +56,13 @@ class Recognizer:
         """(probes, people) natural-log likelihood ratios.
 
         A calibration holds only for the sensor that it was learnt on, and the face model's holds for any. Our images
-        show the same shape as it does, so together they may say little more than it does alone. Pictures may add more.
+        show the same shape as it does, and pictures of one room make strangers alike. So together they may lower its
+        score freely, but raise it only a little.
         """
         trial, sets = self.system.trial(templates, probes), self.system.spec.sets
         scores = self.calibration(self.system.score_trial(trial))
         channels = [fitted.channel.sets for fitted in self.system.extraction_.channels]
         if (FACE_MODEL,) not in channels or not {*IMAGE_KINDS, *BUILT_IN_DESCRIPTORS}.issuperset(sets):
             return scores
-        gain = np.full(scores.shape, _MOST_GAIN, np.float32)
-        for name in self.system.spec.appearance:
-            if (name,) in channels:
-                gain[~np.isnan(trial.match(channels.index((name,))))] = _MOST_GAIN_WITH_PICTURES
-        most = trial.own_scores[channels.index((FACE_MODEL,))] + gain
+        most = trial.own_scores[channels.index((FACE_MODEL,))] + _MOST_GAIN
         return np.where(scores > most, most, scores)
