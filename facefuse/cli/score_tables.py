@@ -87,7 +87,10 @@ def print_metrics(systems: Sequence["MeasuredSystem"], costs: Costs) -> None:
 def _corrected(systems: Sequence["MeasuredSystem"]) -> list[dict[str, dict[str, float]]]:
     """Each system's differences by figure, with intervals that are widened for the number of systems that have it."""
     families = Counter(name for system in systems for name in system.differences)
-    return [{name: each.columns(families[name]) for name, each in system.differences.items()} for system in systems]
+    return [
+        {name: each.estimate.as_difference(families[name]) for name, each in system.differences.items()}
+        for system in systems
+    ]
 
 
 def _print_differences(systems: Sequence["MeasuredSystem"]) -> None:

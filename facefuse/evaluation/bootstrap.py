@@ -40,6 +40,18 @@ class Estimate(NamedTuple):
         beyond = min((self.draws <= 1e-12).sum(), (self.draws >= -1e-12).sum())
         return float(min(2 * (beyond + 1) / (len(self.draws) + 1) * comparisons, 1))
 
+    def as_difference(self, comparisons: int = 1) -> dict[str, float]:
+        """The columns of comparisons.csv that describe it."""
+        low, high = self.interval(comparisons)
+        return {
+            "difference": self.value,
+            "low": low,
+            "high": high,
+            "p_adjusted": self.p_value(comparisons),
+            "comparisons": comparisons,
+            "significant": low > 0 or high < 0,
+        }
+
 
 class _Curves(NamedTuple):
     """(1 + draws, steps) error rates at rising thresholds. The first row is the sample itself."""

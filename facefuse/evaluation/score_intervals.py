@@ -32,18 +32,6 @@ class Difference(NamedTuple):
     reference: float
     estimate: Estimate
 
-    def columns(self, family: int) -> dict[str, float]:
-        """With Bonferroni's correction for a family of so many differences."""
-        low, high = self.estimate.interval(family)
-        return {
-            "difference": self.estimate.value,
-            "low": low,
-            "high": high,
-            "p_adjusted": self.estimate.p_value(family),
-            "comparisons": family,
-            "significant": low > 0 or high < 0,
-        }
-
 
 class _Sample(NamedTuple):
     """The comparisons that are counted: every genuine one, in order, and all or some of the impostors'."""

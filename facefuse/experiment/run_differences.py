@@ -176,6 +176,6 @@ def _columns(paired: _Paired, family: int) -> dict[str, Any]:
         "metric": metric,
         "value": difference.value,
         "reference_value": difference.reference,
-        **difference.columns(family),
+        **difference.estimate.as_difference(family),
         "repeats": repeats,
     }

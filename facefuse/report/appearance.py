@@ -33,11 +33,9 @@ def appearance_tables(evidence: Evidence) -> Iterator[Table]:
         records.append(record)
     cells, record = ["best minus shape\npaired"], {"method": "best minus shape"}
     for rate in _RATES:
-        gain = top.estimate(rate, "best").minus(top.estimate(rate, "shape"))
-        low, high = gain.interval()
-        figures = {"difference": gain.value, "low": low, "high": high, "significant": low > 0 or high < 0}
-        cells.append("" if np.isnan(gain.value) else difference_cell(rate, figures))
-        record |= {rate: gain.value, f"{rate}_low": low, f"{rate}_high": high}
+        gain = top.estimate(rate, "best").minus(top.estimate(rate, "shape")).as_difference()
+        cells.append("" if np.isnan(gain["difference"]) else difference_cell(rate, gain))
+        record |= {rate: gain["difference"], f"{rate}_low": gain["low"], f"{rate}_high": gain["high"]}
     caption = (
         "In %, with 95 % intervals. Appearance helps if the last row's accuracy is above zero, or its EER below, and a "
         "star marks an interval that excludes zero. Pictures of one session share their light, hair and clothes, which "

@@ -35,8 +35,9 @@ def audit_sheet(audit: Audit, workers: Workers) -> bytes:
 
     def tasks() -> Iterator[partial[np.ndarray]]:
         for scan, _ in places.values():
-            source = dataset.sources[scan].portable() if workers.remote else dataset.sources[scan]
-            yield partial(thumbnail, source, audit.detections[scan], store.load_options, store.render_options)
+            yield partial(
+                thumbnail, store.source(scan), audit.detections[scan], store.load_options, store.render_options
+            )
 
     pictures = dict(workers.map("Pictures", tasks(), len(places), SCANS_WORTH_SPREADING))
     tiles = [("", np.full_like(pictures[0], np.nan))] * (max(places) + 1)

@@ -19,6 +19,7 @@ from matplotlib.transforms import Bbox
 
 from facefuse.errors import FacefuseError
 from facefuse.io.atomic import write_atomic
+from facefuse.io.journal import FIGURE_MARK
 from facefuse.report.fonts import font_families
 from facefuse.report.palette import Look
 from facefuse.runtime.output import check_not_input
@@ -26,8 +27,7 @@ from facefuse.runtime.output import check_not_input
 if TYPE_CHECKING:
     import pandas as pd
 
-_MAKER = "Drawn by facefuse"
-_DRAWN_BY_US = re.compile(rb"\A(?:\x89PNG|%PDF).*?" + _MAKER.encode(), re.DOTALL)
+_DRAWN_BY_US = re.compile(rb"\A(?:\x89PNG|%PDF).*?" + FIGURE_MARK.encode(), re.DOTALL)
 _FOOTNOTE_LETTERS_PER_INCH = 16
 _STYLE: Any = {
     "font.size": 10,
@@ -167,8 +167,8 @@ def _encode(figure: Figure, kind: str, extent: Bbox | None = None) -> bytes:
     buffer = io.BytesIO()
     options: dict[str, Any]
     if kind == "png":
-        options = {"metadata": {"Software": _MAKER}, "pil_kwargs": {"compress_level": 4}}
+        options = {"metadata": {"Software": FIGURE_MARK}, "pil_kwargs": {"compress_level": 4}}
     else:
-        options = {"metadata": {"Creator": _MAKER, "CreationDate": None}}
+        options = {"metadata": {"Creator": FIGURE_MARK, "CreationDate": None}}
     figure.savefig(buffer, format=kind, dpi=160, bbox_inches=extent, **options)
     return buffer.getvalue()

@@ -70,17 +70,11 @@ def _family(results: Results, condition: Condition, metric: str, reference: str)
     others = [name for name in others if not np.isnan(results.mean(metric, name, condition))]
     for name in others:
         difference = results.estimate(metric, name, condition).minus(results.estimate(metric, reference, condition))
-        low, high = difference.interval(len(others))
         yield {
             "ratio": results.ratio,
             "method": name,
             **condition_columns(condition),
             "reference": reference,
             "metric": metric,
-            "difference": difference.value,
-            "low": low,
-            "high": high,
-            "p_adjusted": difference.p_value(len(others)),
-            "comparisons": len(others),
-            "significant": low > 0 or high < 0,
+            **difference.as_difference(len(others)),
         }

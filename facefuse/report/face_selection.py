@@ -22,11 +22,11 @@ Tile = tuple[str, Source, Detection]  # a label, and the scan to draw above it
 
 
 class Faces:
-    """The scans of a study as pictures. With `portable`, a plot carries its scans to a worker that cannot see them."""
+    """The scans of a study as pictures."""
 
-    def __init__(self, evidence: Evidence, portable: bool) -> None:
+    def __init__(self, evidence: Evidence) -> None:
         store = evidence.study.scans
-        self._evidence, self._dataset, self._portable = evidence, evidence.study.dataset, portable
+        self._evidence, self._dataset = evidence, evidence.study.dataset
         self._detections, self._load_options = store.detections, store.load_options
         self._render_options = store.render_options._replace(descriptors={}, kinds_for_descriptors={})
         self._fits = np.array(
@@ -87,8 +87,7 @@ class Faces:
         return self._load_options, self._render_options
 
     def _scan(self, scan: int, pictures: Sequence[str] = ()) -> tuple[Source, Detection]:
-        source = self._dataset.sources[scan]
-        return source.portable(pictures) if self._portable else source, self._detections[scan]
+        return self._evidence.study.scans.source(scan, pictures), self._detections[scan]
 
 
 def _sheet(tiles: Sequence[Tile], columns: int, load_options: LoadOptions, render_options: RenderOptions) -> Figure:

@@ -7,7 +7,9 @@ import numpy as np
 import facefuse
 from facefuse.config.systems import fusion_systems
 from facefuse.evaluation.bootstrap import DRAWS
+from facefuse.faces.descriptors import BUILT_IN_DESCRIPTORS
 from facefuse.fusion.specification import FACE_MODEL
+from facefuse.geometry import hog
 from facefuse.metrics.calibration import Policy
 from facefuse.report.appearance import pictures_sentence
 from facefuse.report.comparisons import differences_at_top
@@ -85,12 +87,14 @@ def _features(evidence: Evidence) -> Iterator[str]:
     if tables:
         kinds.append(_named("table", tables))
     yield f"The features were {', and '.join(kinds)}."
-    reduced = [name for name in sets if name not in (FACE_MODEL, *config.extract.skip)]
+    reduced = [name for name in sets if name not in (*BUILT_IN_DESCRIPTORS, *config.extract.skip)]
     if reduced and evidence.study.design.trained:
         yield (
             f"PCA+LDA reduced {'each set' if reduced == sets else _listed(reduced)}, with at most "
             f"{config.extract.components} principal components and a shrinkage of {config.extract.shrinkage:g}."
         )
+    if any(name in hog.SETS for name in descriptors) and evidence.study.design.trained:
+        yield "Histograms of oriented gradients were compared by their cosine, after within-class normalization."
 
 
 def _methods(evidence: Evidence) -> Iterator[str]:

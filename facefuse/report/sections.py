@@ -40,7 +40,7 @@ def sections_of(
 ) -> list[Section]:
     """The sections whose subject the study has. `results` is the table of results.csv."""
     dataset = evidence.study.dataset
-    faces = Faces(evidence, experiment.workers.remote) if dataset.sources else None
+    faces = Faces(evidence) if dataset.sources else None
     faces_note = _FACES_NOTE if faces and not dataset.synthetic else ""
     sections = [
         Section("claims", "The paper's claims", [tables.claims_table(claims)] if claims else []),
