@@ -15,8 +15,6 @@ from facefuse.features.adaptation import Population, adapt
 from facefuse.features.beliefs import Beliefs, log_ratios
 from facefuse.geometry.head_fit import FACE, FEATURES, HEAD
 
-STATISTICS_SIZE = 2 * FEATURES
-
 # These settings were tuned on real Kinect scans (RAP3DF).
 # The share of a component's variance that no number of scans removes, since their errors are partly the same.
 _SHARED_ERROR = 0.003
@@ -50,7 +48,7 @@ class FaceModel:
         return FaceModel(adapt(observations, labels))
 
     def encode(self, observations: Floats) -> Floats:
-        """(scans, STATISTICS_SIZE) statistics. Add up a person's rows to make their template."""
+        """(scans, 2 * FEATURES) statistics. Add up a person's rows to make their template."""
         values, noise = self.population.measure(observations)
         for part in HEAD, FACE:
             reliability = 1 / (1 + noise[:, part])

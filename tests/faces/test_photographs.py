@@ -108,3 +108,12 @@ def test_hog_takes_the_other_side_for_one_that_is_unseen():
     whole, halved = (hog.describe(each).reshape(hog.CHANNELS + 1, -1) for each in (symmetric, half))
     assert np.corrcoef(*((each[:-1] / (each[-1] + 1e-3)).ravel() for each in (whole, halved)))[0, 1] > 0.9
     assert halved[-1].sum() < 0.75 * whole[-1].sum()
+
+
+def test_hog_stays_comparable_with_the_vectors_in_stored_galleries():
+    x, y = hog.GRID.xy
+    image = np.where(x < 40, np.sin(x / 7 + y / 13) * np.cos(y / 9), np.nan).astype(np.float32)
+    cells = hog.describe(image).reshape(10, 225)
+    stored = [-0.603, -0.585, -0.427, 0.728, 0.903, 0.403, 0.052, -0.472, 0.417, 0.965]
+    assert cells[:, 100] == pytest.approx(stored, abs=2e-3)
+    assert np.abs(cells).sum() == pytest.approx(981.4, rel=1e-3)

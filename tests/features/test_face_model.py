@@ -10,7 +10,7 @@ from sklearn.metrics import roc_curve
 from facefuse.datasets.synthetic import synthetic_scan
 from facefuse.features import face_model
 from facefuse.features.beliefs import log_ratios
-from facefuse.features.face_model import STATISTICS_SIZE, FaceModel
+from facefuse.features.face_model import FaceModel
 from facefuse.geometry import head_model
 from facefuse.geometry.head_fit import FEATURES, HEAD, OBSERVATION_SIZE, Capture, fit_head, observe
 from facefuse.geometry.mesh import Mesh, submesh, triangles_among
@@ -106,7 +106,7 @@ def test_a_score_depends_on_its_pair_alone_and_not_on_their_order():
 
 def test_a_scan_with_no_face_gives_nan_and_spoils_no_other():
     statistics = MODEL.encode(np.array([synthetic()[0][0], NO_FACE]))
-    assert statistics.shape == (2, STATISTICS_SIZE) and statistics.dtype == np.float32
+    assert statistics.shape == (2, 2 * FEATURES) and statistics.dtype == np.float32
     assert np.isnan(MODEL.compare(statistics, statistics)).tolist() == [[False, True], [True, True]]
     assert np.isnan(MODEL.identity(statistics)).mean(axis=1).tolist() == [0, 1]
 
@@ -122,7 +122,7 @@ def test_a_scrap_of_a_face_supports_no_decision():
     scrap = MODEL.encode(observe(part_of(mesh, np.linalg.norm(mesh.vertices - (45, -20, -40), axis=1) < 32))[None])
     whole = MODEL.encode(synthetic()[0])
     assert np.abs(MODEL.compare(scrap, whole)).max() < 2
-    assert np.abs(MODEL.compare(np.zeros((1, STATISTICS_SIZE)), whole)).max() == 0
+    assert np.abs(MODEL.compare(np.zeros((1, 2 * FEATURES)), whole)).max() == 0
 
 
 def test_the_fit_recovers_a_head_of_the_model_from_a_poor_registration():
