@@ -38,13 +38,13 @@ def test_equal_systems_differ_at_most_one_time_in_ten():
     rng, names = np.random.default_rng(0), ["accuracy", "eer"]
     found = [differences([two_systems(rng, 20)], names) for _ in range(100)]
     for name in names:
-        assert sum(each[name].columns(1)["significant"] for each in found) <= 10, name
+        assert sum(each[name].estimate.as_difference()["significant"] for each in found) <= 10, name
 
 
 def test_a_stronger_system_is_found():
     found = differences([two_systems(np.random.default_rng(0), 60, lead=1)], ["accuracy", "eer", "min_dcf"])
-    assert found["accuracy"].columns(1)["low"] > 0
-    assert found["eer"].columns(1)["high"] < 0 and found["min_dcf"].columns(1)["high"] < 0
+    assert found["accuracy"].estimate.as_difference()["low"] > 0
+    assert found["eer"].estimate.as_difference()["high"] < 0 and found["min_dcf"].estimate.as_difference()["high"] < 0
 
 
 def test_without_ids_the_interval_is_that_of_independent_comparisons():
