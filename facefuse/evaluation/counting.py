@@ -6,7 +6,7 @@ import numpy as np
 
 from facefuse.arrays import Floats, Ints
 from facefuse.evaluation.ground_truth import GroundTruth
-from facefuse.evaluation.subject_counts import FMR_STEPS
+from facefuse.evaluation.subject_counts import thresholds_of_steps
 from facefuse.kernel import kernel
 from facefuse.metrics.rates import Scores
 
@@ -38,7 +38,7 @@ def curve_steps(scores: Floats, truth: GroundTruth) -> Floats:
     """The thresholds that give the false match rates `FMR_STEPS`; of very many scores, in a sample."""
     stride, genuine = len(scores) // _MOST_SAMPLED + 1, truth.genuine.places
     sample = Scores([], np.delete(scores[::stride], genuine[genuine % stride == 0] // stride))
-    return sample.thresholds_at_fmr(FMR_STEPS) if len(sample.impostor) else np.full(len(FMR_STEPS), np.inf)
+    return thresholds_of_steps(sample)
 
 
 def count_errors(scores: Floats, truth: GroundTruth, people: int, threshold: float, steps: Floats) -> ErrorCounts:

@@ -9,11 +9,11 @@ from facefuse.evaluation.counting import ErrorCounts, rivals_of
 from facefuse.evaluation.ground_truth import GroundTruth
 from facefuse.evaluation.subject_counts import FPIR_STEPS, RANKS, SubjectCounts
 from facefuse.fusion.trials import Method
-from facefuse.metrics.cost import EQUAL_COSTS, Costs, dcf, min_dcf
+from facefuse.metrics.cost import EQUAL_COSTS, Costs, dcf
 from facefuse.metrics.identification import rank_credit
 from facefuse.metrics.open_set import detection_rates
 from facefuse.metrics.rates import Scores
-from facefuse.metrics.summary import fnmr_at_fixed_fmr, tar_at_fixed_far
+from facefuse.metrics.summary import curve_figures
 
 
 class Measurement:
@@ -41,8 +41,7 @@ class Measurement:
         scores, mated = self.scores, self.truth.mated
         rates = scores.rates(self.threshold)
         credit = self._credit[mated].mean(axis=0) if mated.any() else np.full(RANKS, np.nan)
-        curve = {"eer": scores.eer, **fnmr_at_fixed_fmr(scores), **tar_at_fixed_far(scores)}
-        curve["min_dcf"] = min_dcf(scores, costs)
+        curve = curve_figures(scores, costs)
         columns = {
             "accuracy": credit[0],
             "far": rates.far,

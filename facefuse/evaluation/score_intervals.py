@@ -1,7 +1,7 @@
 """Intervals for the figures of a list of scores, and for the differences between two lists of the same comparisons."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,12 @@ import pandas as pd
 
 from facefuse.arrays import Bools, Floats, Ints
 from facefuse.evaluation.bootstrap import Bootstrap, Estimate, rate_interval
-from facefuse.evaluation.subject_counts import FMR_STEPS, SubjectCounts
+from facefuse.evaluation.subject_counts import SubjectCounts, thresholds_of_steps
 from facefuse.io.comparisons import Comparisons, Identities
-from facefuse.metrics.cost import EQUAL_COSTS, Costs, min_dcf
+from facefuse.metrics.cost import EQUAL_COSTS, Costs
 from facefuse.metrics.identification import Ranking
 from facefuse.metrics.rates import FMR_TARGETS, Scores
-from facefuse.metrics.summary import tar_at_fixed_far
+from facefuse.metrics.summary import curve_figures
 
 TARS = tuple(f"tar_at_{target:g}" for target in FMR_TARGETS)
 WITH_INTERVALS = ("eer", *TARS, "dcf", "min_dcf")
@@ -72,16 +72,15 @@ def differences(
     figures: list[list[dict[str, float]]] = [[], []]
     for pair in repeats:
         for side, comparisons in enumerate(pair):
-            scores = Scores(comparisons.scores[comparisons.genuine], comparisons.scores[~comparisons.genuine])
+            scores = Scores.of_labelled(comparisons.scores, comparisons.genuine)
             sample = _sample(comparisons, scores, groups)
             counted = _count(sample, scores, np.inf)
             if "accuracy" in names:
                 counted = _with_ranks(counted, comparisons, sample)
             accuracy = counted.correct.sum() / counted.probes.sum() if counted.probes.any() else np.nan
-            rates = {"accuracy": accuracy, "eer": scores.eer, "min_dcf": min_dcf(scores, costs)}
             counts[side].append(counted)
-            figures[side].append(rates | tar_at_fixed_far(scores))
-    totals = _without_empty_groups([_total(each) for each in counts])
+            figures[side].append({"accuracy": accuracy, **curve_figures(scores, costs)})
+    totals = _without_empty_groups([reduce(SubjectCounts.plus, each) for each in counts])
     if np.count_nonzero(totals[0].genuine) < FEWEST_PEOPLE:
         return {}
     bootstrap, found = _bootstrap(len(totals[0].genuine), len(figures[0])), {}
@@ -98,10 +97,6 @@ def _bootstrap(groups: int, repeats: int) -> Bootstrap:
     return Bootstrap(groups, repeats, seed=0)
 
 
-def _total(counts: Sequence[SubjectCounts]) -> SubjectCounts:
-    return SubjectCounts(*(np.sum(field, axis=0) for field in zip(*counts, strict=True)))
-
-
 def _without_empty_groups(systems: Sequence[SubjectCounts]) -> list[SubjectCounts]:
     used = np.any([counts.genuine + counts.impostor for counts in systems], axis=0)
     return [SubjectCounts(*(field[used] if len(field) == _GROUPS else field for field in counts)) for counts in systems]
@@ -110,7 +105,7 @@ def _without_empty_groups(systems: Sequence[SubjectCounts]) -> list[SubjectCount
 def _count(sample: _Sample, scores: Scores, threshold: float) -> SubjectCounts:
     """The errors by group, at the threshold and along the curve."""
     values, genuine, weights, sides = sample
-    steps = scores.thresholds_at_fmr(FMR_STEPS) if len(scores.impostor) else np.full(len(FMR_STEPS), np.inf)
+    steps = thresholds_of_steps(scores)
 
     def tally(classes: Ints | Bools, count: int, counted: Floats) -> Floats:
         """(impostor or genuine, groups, classes), with a comparison shared among its sides."""

@@ -5,12 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from facefuse.arrays import Floats
+from facefuse.metrics.rates import Scores
 
 RANKS = 20
 # The curves are counted at the thresholds that give these false match rates, and these false positive
 # identification rates.
 FMR_STEPS = np.r_[1.0, np.geomspace(0.8, 1e-5, 44), 0.0]
 FPIR_STEPS = np.r_[0.0, np.geomspace(0.001, 1, 31)]
+
+
+def thresholds_of_steps(scores: Scores) -> Floats:
+    """The thresholds that give `FMR_STEPS`. With no valid impostor score, they accept nothing."""
+    return scores.thresholds_at_fmr(FMR_STEPS) if len(scores.impostor) else np.full(len(FMR_STEPS), np.inf)
 
 
 class SubjectCounts(NamedTuple):

@@ -67,7 +67,7 @@ def describe_systems(
     """The systems of a training call. `paths` holds their training files and, if there are any, their test files."""
     words, systems = [_telling_words(files) for files in paths if files], []
     for index, name in enumerate(names):
-        scores = Scores(train.scores[train.genuine, index], train.scores[~train.genuine, index])
+        scores = Scores.of_labelled(train.scores[:, index], train.genuine)
         kinds = scores.genuine, scores.impostor
         steps = np.unique([kind[(_LEVELS * (len(kind) - 1)).astype(int)] for kind in kinds])
         shares = np.array([_shares_below(kind, steps) for kind in kinds])
@@ -160,7 +160,7 @@ def _check_order(
 
 def _is_inverted(system: FusedSystem, file: Comparisons) -> bool:
     """Whether a labelled file's genuine scores are clearly the lower ones, while in training they were the higher."""
-    scores = Scores(file.scores[file.genuine], file.scores[~file.genuine])
+    scores = Scores.of_labelled(file.scores, file.genuine)
     if not scores.complete or (system.shares[1] - system.shares[0]).max() < 0.2:
         return False
     return bool(scores.eer > 0.5 + 1 / np.sqrt(min(len(scores.genuine), len(scores.impostor))))

@@ -23,10 +23,10 @@ from facefuse.io.path_names import short_names
 from facefuse.io.scores import ScoreFile
 from facefuse.io.tables import csv_bytes
 from facefuse.metrics.calibration import Policy
-from facefuse.metrics.cost import dcf, min_dcf
+from facefuse.metrics.cost import dcf
 from facefuse.metrics.identification import rank_rates
 from facefuse.metrics.rates import Scores
-from facefuse.metrics.summary import fnmr_at_fixed_fmr, tar_at_fixed_far
+from facefuse.metrics.summary import curve_figures
 from facefuse.runtime.output import check_not_input
 
 log = logging.getLogger(__name__)
@@ -135,7 +135,7 @@ def _test(fuser: Fuser, test: AlignedScores, written: dict[str, bytes]) -> Fused
 def _check_systems(names: Sequence[str], train: AlignedScores, test: AlignedScores) -> None:
     for part, aligned in ("training", train), ("test", test):
         for name, scores in zip(names, aligned.scores.T, strict=True):
-            judged = Scores(scores[aligned.genuine], scores[~aligned.genuine])
+            judged = Scores.of_labelled(scores, aligned.genuine)
             if not judged.complete:
                 raise FacefuseError(
                     f"The {part} part of {name} needs both genuine and impostor scores. Give more people, "
@@ -158,15 +158,10 @@ def _results_row(
         fuser.decisions[name].columns,
         fuser.policy.costs,
     )
-    judged, ranked = Scores(scores[test.genuine], scores[~test.genuine]), np.full(5, np.nan)
+    judged, ranked = Scores.of_labelled(scores, test.genuine), np.full(5, np.nan)
     if method.ranks and can_rank:
         ranked = rank_rates(scores, test.genuine, probes, 5)
-    curve = {
-        "eer": judged.eer,
-        **fnmr_at_fixed_fmr(judged),
-        **tar_at_fixed_far(judged),
-        "min_dcf": min_dcf(judged, costs),
-    }
+    curve = curve_figures(judged, costs)
     valid_by_probe = np.bincount(probes, weights=~np.isnan(scores))
     return {
         "ratio": np.nan,

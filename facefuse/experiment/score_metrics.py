@@ -68,7 +68,7 @@ def measure_systems(
 
 
 def _measure(comparisons: Comparisons, policy: Policy, threshold: float | None) -> Measured:
-    scores = Scores(comparisons.scores[comparisons.genuine], comparisons.scores[~comparisons.genuine])
+    scores = Scores.of_labelled(comparisons.scores, comparisons.genuine)
     sign, ids = -1 if comparisons.distance else 1, comparisons.identities
     if threshold is None:
         calibration, calibrated = policy.fit(scores)

@@ -61,8 +61,7 @@ class Face:
     @cached_property
     def view(self) -> View:
         """The mesh on the grid of the images, which is what an image kind is given."""
-        mesh = self.mesh if self.registered else Mesh(self.mesh.vertices - self._shift_mm, self.mesh.triangles)
-        return View(mesh, shared_grid(self.options.pixel_mm, self.options.mask_mm), self.photographs.draw)
+        return View(self._mesh_in_view, shared_grid(self.options.pixel_mm, self.options.mask_mm), self.photographs.draw)
 
     @cached_property
     def photographs(self) -> Photographs:
@@ -71,14 +70,17 @@ class Face:
             return replace(self, ratio=100.0).photographs
         if self.registered:
             return Photographs(self.pictures, self.mesh, self.pose.frontal, self.options.crop_mm)
-        mesh = Mesh(self.mesh.vertices - self._shift_mm, self.mesh.triangles)
-        return Photographs(self.pictures, mesh, self.pose._replace(origin=self._shift_mm).frontal, np.inf)
+        return Photographs(self.pictures, self._mesh_in_view, self.pose._replace(origin=self._shift_mm).frontal, np.inf)
 
     @property
     def colours(self) -> Floats | None:
         """(vertices, 3): the red, green and blue of each vertex of `mesh`, from 0 to 1; None if the scan has none."""
         colours = self.photographs.colours_at(self.view.mesh.vertices)
         return None if colours is None else np.broadcast_to(colours, self.mesh.vertices.shape).copy()
+
+    @cached_property
+    def _mesh_in_view(self) -> Mesh:
+        return self.mesh if self.registered else Mesh(self.mesh.vertices - self._shift_mm, self.mesh.triangles)
 
     @cached_property
     def _shift_mm(self) -> Floats:

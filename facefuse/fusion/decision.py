@@ -13,7 +13,7 @@ class Vote(ScoreFuser):
     """The base of the rules that fuse decisions. It learns each system's equal-error threshold."""
 
     def learn(self, scores: Floats, genuine: Bools) -> None:
-        self.thresholds_ = np.array([Scores(column[genuine], column[~genuine]).eer_threshold for column in scores.T])
+        self.thresholds_ = np.array([Scores.of_labelled(column, genuine).eer_threshold for column in scores.T])
         # A system that gives everyone the same score has nothing to say either.
         self.thresholds_[np.fmax.reduce(scores) == np.fmin.reduce(scores)] = np.nan
 

@@ -25,7 +25,7 @@ from facefuse.io.cells import as_text, clean_text
 _DELIMITERS = "\t;,| "
 _NOT_A_NUMBER = ["nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "#N/A", "None", "null", "NULL"]
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
-_GROUPED = re.compile(r"[-−]?[1-9]\d{0,2},\d{3}")
+GROUPED = re.compile(r"[-−]?[1-9]\d{0,2},\d{3}")  # its comma may group thousands, or be a decimal mark
 
 
 class Table:
@@ -107,7 +107,7 @@ class Table:
         cells = cells.mask(cells.isin(self._blank), "nan")
         commas = cells[cells.str.contains(",")]
         if len(commas):
-            grouped = commas.str.fullmatch(_GROUPED.pattern).all() and self.delimiter != ";"
+            grouped = commas.str.fullmatch(GROUPED.pattern).all() and self.delimiter != ";"
             points = frame.drop(columns=unparsed).to_numpy(np.float64) % 1 > 0
             if grouped or points.any() or cells.str.contains(".", regex=False).any():
                 raise self.error(
@@ -139,7 +139,7 @@ class Table:
         """Whether a number in the first rows has a comma that cannot be grouping thousands."""
         cells = (cell for row in self.head[1:] for column, cell in enumerate(row) if "," in cell and column not in text)
         return self.delimiter != "," and any(
-            _NUMBER.fullmatch(cell) and (self.delimiter == ";" or not _GROUPED.fullmatch(cell)) for cell in cells
+            _NUMBER.fullmatch(cell) and (self.delimiter == ";" or not GROUPED.fullmatch(cell)) for cell in cells
         )
 
     def _parse(self, text: set[int], decimal: str) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from facefuse.arrays import Floats, Ints
+from facefuse.arrays import Bools, Floats, Ints
 
 FMR_TARGETS = (0.01, 0.001, 0.0001)
 # Some systems write the largest number that they can in place of infinity.
@@ -30,6 +30,11 @@ class Scores:
 
     def __init__(self, genuine: ArrayLike, impostor: ArrayLike) -> None:
         self._take(*(np.sort(side, axis=None).astype(np.float64, copy=False) for side in (genuine, impostor)))
+
+    @classmethod
+    def of_labelled(cls, scores: Floats, genuine: Bools) -> "Scores":
+        """From the scores of both kinds together, and whether each is genuine."""
+        return cls(scores[genuine], scores[~genuine])
 
     @classmethod
     def of_sorted(cls, genuine: Floats, impostor: Floats) -> "Scores":

@@ -23,7 +23,7 @@ def equal_error_rate(y_true: ArrayLike, y_score: ArrayLike) -> float:
 
 def _labelled(y_true: ArrayLike, y_score: ArrayLike) -> Scores:
     genuine, values = np.asarray(y_true) == 1, np.asarray(y_score, np.float64)
-    if genuine.shape != values.shape or not (scores := Scores(values[genuine], values[~genuine])).complete:
+    if genuine.shape != values.shape or not (scores := Scores.of_labelled(values, genuine)).complete:
         raise FacefuseError(
             "y_true and y_score need the same shape, and valid scores of both genuine and impostor comparisons."
         )
@@ -46,6 +46,16 @@ def summarize(scores: Scores, threshold: float | None = None, costs: Costs = EQU
         "min_dcf": min_dcf(scores, costs),
         **fnmr_at_fixed_fmr(scores),
         **tar_at_fixed_far(scores),
+    }
+
+
+def curve_figures(scores: Scores, costs: Costs) -> dict[str, float]:
+    """The columns of results.csv that are read from the whole curve, and need no threshold."""
+    return {
+        "eer": scores.eer,
+        **fnmr_at_fixed_fmr(scores),
+        **tar_at_fixed_far(scores),
+        "min_dcf": min_dcf(scores, costs),
     }
 
 

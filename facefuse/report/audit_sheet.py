@@ -11,7 +11,7 @@ from facefuse.experiment.audit import DUPLICATE, KINDS, LOW_QUALITY, SAME_PERSON
 from facefuse.faces.portraits import thumbnail
 from facefuse.faces.processing import SCANS_WORTH_SPREADING
 from facefuse.report.canvas import draw_files
-from facefuse.report.face_drawing import contact_sheet
+from facefuse.report.face_drawing import contact_sheet, tile_label
 from facefuse.runtime.workers import Workers
 
 MOST_OF_A_KIND = 12
@@ -42,9 +42,7 @@ def audit_sheet(audit: Audit, workers: Workers) -> bytes:
     pictures = dict(workers.map("Pictures", tasks(), len(places), SCANS_WORTH_SPREADING))
     tiles = [("", np.full_like(pictures[0], np.nan))] * (max(places) + 1)
     for number, (place, (scan, note)) in enumerate(places.items()):
-        name = dataset.ids[scan]
-        shortened = name if len(name) <= _LETTERS else "…" + name[1 - _LETTERS :]
-        tiles[place] = f"{shortened}\n{note[:_LETTERS]}", pictures[number]
+        tiles[place] = tile_label(dataset.ids[scan], note, _LETTERS), pictures[number]
     return draw_files(partial(contact_sheet, tiles, _COLUMNS), dataset.synthetic, "")[0]
 
 

@@ -63,6 +63,12 @@ def at_each_ratio(faces: Sequence[Face], drawn: Sequence[Mapping[str, Floats]]) 
     return figure
 
 
+def tile_label(name: str, note: str, letters: int) -> str:
+    """Two lines of so many letters at most: the end of a scan's name, and the start of a note."""
+    shortened = name if len(name) <= letters else "…" + name[1 - letters :]
+    return f"{shortened}\n{note[:letters]}"
+
+
 def contact_sheet(tiles: Sequence[tuple[str, Floats]], columns: int = 8) -> Figure:
     """Equal tiles, each with a label under it. One large image draws much faster than many small ones."""
     height, width = tiles[0][1].shape

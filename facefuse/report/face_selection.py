@@ -54,10 +54,7 @@ class Faces:
 
     def tile(self, scan: int, note: str) -> Tile:
         """A scan for `sheet`, labelled with its name and a short note."""
-        name = self._dataset.ids[scan]
-        if len(name) > _LABEL_LETTERS:
-            name = "…" + name[1 - _LABEL_LETTERS :]
-        return f"{name}\n{note[:_LABEL_LETTERS]}", *self._scan(scan)
+        return face_drawing.tile_label(self._dataset.ids[scan], note, _LABEL_LETTERS), *self._scan(scan)
 
     def sheet(self, tiles: Sequence[Tile], columns: int = 8) -> Callable[[], Figure]:
         """What draws the shapes of these scans side by side."""

@@ -67,7 +67,7 @@ def _curves(row: Row) -> _Curves:
     accuracy: list[Floats] = []
     for name in row.score_files:
         comparisons = row.point.read_scores(name)
-        scores = Scores(comparisons.scores[comparisons.genuine], comparisons.scores[~comparisons.genuine])
+        scores = Scores.of_labelled(comparisons.scores, comparisons.genuine)
         if scores.complete and not np.isnan(rates["eer"]):
             fmr = fmr if fnmr else np.geomspace(1 / len(scores.impostor), 1, _POINTS)
             genuine = len(scores.genuine)

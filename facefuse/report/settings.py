@@ -8,7 +8,7 @@ from facefuse.config.systems import fusion_systems, single_systems
 from facefuse.errors import FacefuseError, some, suggest
 from facefuse.experiment.planning import Selection, fitted_to, plan_of
 from facefuse.experiment.study import Study
-from facefuse.io.tables import column_key
+from facefuse.io.tables import GROUPED, column_key
 from facefuse.protocols.columns import column_of
 
 PAPER_IMAGES = ("mpci", "aei", "ri")
@@ -52,7 +52,7 @@ def listed_quality(study: Study) -> Floats | None:
     is_given = ~cells.str.lower().isin(_UNKNOWN)
     commas = cells[cells.str.contains(",")]
     # A comma is a decimal mark, unless it could just as well group thousands.
-    if not commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+    if not commas.str.fullmatch(GROUPED.pattern).all():
         cells = cells.str.replace(",", ".")
     values = pd.to_numeric(cells.where(is_given), errors="coerce").to_numpy(float)
     if len(wrong := np.flatnonzero(is_given & np.isnan(values))):
